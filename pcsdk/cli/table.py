@@ -1,13 +1,12 @@
 """Write results as CSV, a row at a time, so that a stopped run keeps what it counted."""
 
-import csv
-import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from pcsdk.errors import InputError
 from pcsdk.files import write_atomically
+from pcsdk.spreadsheets import csv_bytes
 
 STDOUT = Path("-")
 
@@ -20,17 +19,15 @@ class Table:
         self._earlier = bool(path and path != STDOUT and path.exists())
         if path and self._earlier and (path.is_dir() or path.suffix.lower() != ".csv"):
             raise InputError(f"{path} would be overwritten, and is not a .csv file. Give --csv another name.")
-        self._waiting = [header]
+        self._waiting: list[Sequence[object]] = [header]
 
     def add(self, *cells: object, failed: bool = False) -> None:
         if self._path is None:
             return
-        self._waiting.append([not_a_formula(str(cell)) for cell in cells])
+        self._waiting.append(cells)
         if failed and self._earlier and not self._started:
             return
-        text = io.StringIO()
-        csv.writer(text).writerows(self._waiting)
-        content = text.getvalue().encode("utf-8", "backslashreplace")
+        content = csv_bytes(self._waiting)
         if self._path == STDOUT:
             sys.stdout.buffer.write(content)
             sys.stdout.buffer.flush()
@@ -40,7 +37,3 @@ class Table:
         else:
             write_atomically(self._path, content)
         self._waiting, self._started = [], True
-
-
-def not_a_formula(cell: str) -> str:
-    return f"'{cell}" if cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell

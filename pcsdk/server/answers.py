@@ -1,8 +1,6 @@
 """What clients get."""
 
 import base64
-import csv
-import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Literal
@@ -12,8 +10,8 @@ import numpy as np
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from pcsdk.cli.table import not_a_formula
 from pcsdk.result import Result
+from pcsdk.spreadsheets import csv_bytes
 from pcsdk.windows import shrunk
 
 State = Literal["starting", "idle", "counting", "gap", "failed"]
@@ -85,11 +83,9 @@ def found_in(result: Result) -> dict[str, Any]:
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> StreamingResponse:
-    def chunks() -> Iterator[str]:
+    def chunks() -> Iterator[bytes]:
         lines = chain([columns], ([row.get(column, "") for column in columns] for row in rows))
         while some := list(islice(lines, 1000)):
-            text = io.StringIO()
-            csv.writer(text).writerows([not_a_formula(str(cell)) for cell in line] for line in some)
-            yield text.getvalue()
+            yield csv_bytes(some)
 
     return StreamingResponse(chunks(), media_type="text/csv")
