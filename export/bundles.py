@@ -1,5 +1,6 @@
 """Write a network as a bundle."""
 
+import logging
 import tempfile
 from itertools import product
 from pathlib import Path
@@ -7,17 +8,20 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from pcsdk.bundle import FILES, MANIFEST, NAME_FILES, PRECISIONS, STAGES, WEIGHTS, Bundle
+from pcsdk.bundle import ALL_FILES, INT8, INT8_FILES, MANIFEST, PRECISIONS, STAGES, WEIGHTS, Bundle
 from pcsdk.errors import InputError
 from pcsdk.export.graphs import write_graph
+from pcsdk.export.int8 import write_int8_graphs
 from pcsdk.export.names import Naming
-from pcsdk.export.parity import check_parity
+from pcsdk.export.parity import TOLERANCES, check_parity, int8_difference
 from pcsdk.files import make_folder
 from pcsdk.training.checkpoints import load_network, save_network
 from pcsdk.training.inference import read_out
 from pcsdk.training.network import Network
 
 MAX_STEPS = 8
+
+log = logging.getLogger(__name__)
 
 
 def export_bundle(
@@ -38,14 +42,21 @@ def export_bundle(
             write_graph(rounded, stage, precision, steps, draft / WEIGHTS)
         settings = {"name": shape.name, "channels": shape.channels, "steps": steps, "tile": shape.tile}
         settings |= read_out(shape)
+        differences = check_parity(rounded, Bundle.seal(draft, **settings))
+        write_int8_graphs(rounded, draft)
+        if (difference := int8_difference(rounded, Bundle.seal(draft, **settings))) <= TOLERANCES[INT8]:
+            differences[INT8] = difference
+        else:
+            log.warning("At 8 bits these weights are off by %.2g, so the bundle will use FP32 on a CPU.", difference)
+            for file in INT8_FILES:
+                (draft / file).unlink()
         bundle = Bundle.seal(draft, **settings)
-        differences = check_parity(rounded, bundle)
         if naming:
             naming.store(draft)
             bundle = Bundle.seal(draft, **settings, names=naming.names)
         for file in (*bundle.manifest.sha256, MANIFEST):
             (draft / file).replace(folder / file)
-    for file in set(NAME_FILES) - bundle.manifest.sha256.keys():  # left by the bundle that this one replaces
+    for file in set(ALL_FILES) - bundle.manifest.sha256.keys():  # left by the bundle that this one replaces
         (folder / file).unlink(missing_ok=True)
     return differences
 
@@ -54,5 +65,5 @@ def _check_destination(folder: Path, replace: bool) -> None:
     if (folder / MANIFEST).exists():
         if not replace:
             raise InputError(f"{folder} already holds a bundle. Choose another folder, or pass --replace.")
-    elif folder.is_file() or any((folder / file).exists() for file in (*FILES, *NAME_FILES)):
+    elif folder.is_file() or any((folder / file).exists() for file in ALL_FILES):
         raise InputError(f"{folder} holds files that the bundle would overwrite. Choose another folder.")

@@ -71,7 +71,7 @@ def trace(
             opset_version=OPSET,
             dynamo=True,
             optimize=False,
-            custom_translation_table={torch.ops.aten.gelu.default: _gelu},
+            custom_translation_table={torch.ops.aten.gelu.default: _gelu, torch.ops.aten.softplus.default: _softplus},
             verbose=False,
         )
     assert program is not None
@@ -97,6 +97,13 @@ def _gelu(x: Any) -> Any:
     constants: list[Any] = [2**0.5, 1.0, 0.5]
     root_two, one, half = (op.CastLike(value, x) for value in constants)
     return op.Mul(op.Mul(x, op.Add(op.Erf(op.Div(x, root_two)), one)), half)
+
+
+def _softplus(x: Any) -> Any:
+    """ONNX Runtime's own operator takes one value at a time."""
+    constants: list[Any] = [1.0, 80.0]
+    one, largest = (op.CastLike(value, x) for value in constants)
+    return op.Log(op.Add(op.Exp(op.Min(x, largest)), one))
 
 
 def _places(weights: Path) -> dict[str, int]:

@@ -1,9 +1,11 @@
 """Check a bundle's graphs against the PyTorch network they came from."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pcsdk.backends.ort import CPU, import_onnxruntime
-from pcsdk.bundle import PRECISIONS, Bundle
+from pcsdk.bundle import INT8, PRECISIONS, STAGES, Bundle
 from pcsdk.errors import ModelError
 from pcsdk.pictures import read_picture
 from pcsdk.sample import SAMPLE, SAMPLE_BOX
@@ -13,42 +15,51 @@ from pcsdk.training.network import Network
 from pcsdk.windows import View, Window
 
 # The root mean square difference, relative to the output's own.
-TOLERANCES = {"fp32": 1e-3, "fp16": 3e-2}
+TOLERANCES = {"fp32": 1e-3, "fp16": 3e-2, INT8: 0.2}
 
 
 def check_parity(network: Network, bundle: Bundle) -> dict[str, float]:
-    """Return the worst difference at each precision, or raise if one is past its tolerance."""
+    """Return the worst difference of the traced graphs at each precision, or raise if one is past its tolerance."""
+    worst: dict[str, float] = {}
+    for precision in PRECISIONS:
+        for name, difference in differences(network, bundle, precision):
+            if not difference <= TOLERANCES[precision]:
+                raise ModelError(
+                    f"The {precision} graphs differ from PyTorch in `{name}` by {difference:.2g}, over the "
+                    f"tolerance of {TOLERANCES[precision]}. Check that the checkpoint's weights are finite and "
+                    "fit float16, and that torch, onnxscript and onnxruntime are up to date."
+                )
+            worst[precision] = max(worst.get(precision, 0.0), difference)
+    return worst
+
+
+def int8_difference(network: Network, bundle: Bundle) -> float:
+    """The worst of the smooth outputs. At 8 bits, many faint maxima move by a cell, which changes no count."""
+    return float(np.max([one for name, one in differences(network, bundle, INT8) if name not in ("scores", "offsets")]))
+
+
+def differences(network: Network, bundle: Bundle, precision: str) -> Iterator[tuple[str, float]]:
     onnxruntime = import_onnxruntime(CPU)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # on a CPU, it warns of each float16 node that it must widen
+    encoder, decoder = (
+        onnxruntime.InferenceSession(str(bundle.graph(stage, precision)), options, [CPU.name]) for stage in STAGES
+    )
     reference, frame = TorchBackend(network, bundle.manifest.steps), read_picture(SAMPLE)
     corners = np.reshape(SAMPLE_BOX, (2, 2))
-    worst = dict.fromkeys(PRECISIONS, 0.0)
-    for precision in PRECISIONS:
-        encoder, decoder = (
-            onnxruntime.InferenceSession(str(bundle.graph(stage, precision)), options, [CPU.name])
-            for stage in ("encoder", "decoder")
-        )
-        # Neither shape is the traced one.
-        for window in Window.of(frame), Window(0, SAMPLE_BOX[1], frame.shape[1], SAMPLE_BOX[3]):
-            view = View.cut(frame, window, 0.4)
-            features = reference.encode(view.pixels)
-            sizes = np.diff(corners, axis=0) * view.scale
-            token = pool(features, box_mask(view.to_network(corners.mean(0))[None], sizes, features.shape[1:]))
-            prompt = decoder_inputs(token[None], sizes)
-            wanted = {"features": features[None], **reference.run(view.pixels, [prompt])[0]}
-            got = {"features": encoder.run(None, {"pixels": view.pixels[None]})[0]}
-            got |= zip(DECODER_OUTPUTS, decoder.run(DECODER_OUTPUTS, {**got, **prompt}), strict=True)
-            for name in wanted:
-                difference = _difference(name, got[name].astype(np.float32), wanted[name])
-                if not difference <= TOLERANCES[precision]:
-                    raise ModelError(
-                        f"The {precision} graphs differ from PyTorch in `{name}` by {difference:.2g}, over the "
-                        f"tolerance of {TOLERANCES[precision]}. Check that the checkpoint's weights are finite and "
-                        "fit float16, and that torch, onnxscript and onnxruntime are up to date."
-                    )
-                worst[precision] = max(worst[precision], difference)
-    return worst
+    # Neither shape is the traced one.
+    for window in Window.of(frame), Window(0, SAMPLE_BOX[1], frame.shape[1], SAMPLE_BOX[3]):
+        view = View.cut(frame, window, 0.4)
+        features = reference.encode(view.pixels)
+        sizes = np.diff(corners, axis=0) * view.scale
+        token = pool(features, box_mask(view.to_network(corners.mean(0))[None], sizes, features.shape[1:]))
+        prompt = decoder_inputs(token[None], sizes)
+        wanted = {"features": features[None], **reference.run(view.pixels, [prompt])[0]}
+        shared = [output.name for output in encoder.get_outputs()]
+        got = dict(zip(shared, encoder.run(shared, {"pixels": view.pixels[None]}), strict=True))
+        got |= zip(DECODER_OUTPUTS, decoder.run(DECODER_OUTPUTS, {**got, **prompt}), strict=True)
+        for name in wanted:
+            yield name, _difference(name, got[name].astype(np.float32), wanted[name])
 
 
 def _difference(name: str, got: np.ndarray, wanted: np.ndarray) -> float:

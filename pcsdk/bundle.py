@@ -9,11 +9,12 @@ from typing import Any
 from pcsdk.errors import ModelError
 from pcsdk.files import checksum, write_atomically
 
-FORMAT = 1
+FORMAT = 2  # format 1 is the same without the INT8 graphs
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 STAGES = ("encoder", "decoder")
 PRECISIONS = ("fp32", "fp16")
+INT8 = "int8"
 MODELS = Path(__file__).parent / "models"
 SHIPPED = ("base", "nano")
 
@@ -27,6 +28,7 @@ def graph_name(stage: str, precision: str) -> str:
 
 
 FILES = (WEIGHTS, *(graph_name(stage, precision) for stage in STAGES for precision in PRECISIONS))
+INT8_FILES = tuple(graph_name(stage, INT8) for stage in STAGES)
 
 # A bundle may also hold names: either a prompt for each, or their embeddings and CLIP's vision tower.
 NAMED_PROMPTS = "names.json"
@@ -38,6 +40,7 @@ def tower_files(tower: str) -> tuple[str, ...]:
 
 
 NAME_FILES = (NAMED_PROMPTS, EMBEDDED_NAMES, *tower_files("vision"))
+ALL_FILES = (*FILES, *INT8_FILES, *NAME_FILES)
 
 
 @dataclass(frozen=True)
@@ -68,21 +71,21 @@ class Bundle:
             )
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
-            if (version := fields.pop("format")) != FORMAT:
+            if (version := fields.pop("format")) not in (1, FORMAT):
                 raise ModelError(f"{folder} has bundle format {version}, and this pcsdk reads {FORMAT}. Upgrade pcsdk.")
             manifest = Manifest(**fields)
             _check_settings(manifest)
         except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
             raise _damaged(folder, error) from error
         bundle = cls(folder, manifest)
-        for name in FILES:
+        for name in FILES + INT8_FILES * bundle.has_int8:
             bundle.checked(name)
         return bundle
 
     @classmethod
     def seal(cls, folder: Path, **settings: Any) -> "Bundle":
         """Write the manifest for a folder that holds the weights and the graphs."""
-        checksums = {file: checksum(folder / file) for file in (*FILES, *NAME_FILES) if (folder / file).exists()}
+        checksums = {file: checksum(folder / file) for file in ALL_FILES if (folder / file).exists()}
         manifest = Manifest(**settings, sha256=checksums)
         write_atomically(
             folder / MANIFEST, json.dumps({"format": FORMAT, **asdict(manifest)}, indent=2).encode() + b"\n"
@@ -102,13 +105,17 @@ class Bundle:
         return self.folder / graph_name(stage, precision)
 
     @property
+    def has_int8(self) -> bool:
+        return any(name in self.manifest.sha256 for name in INT8_FILES)
+
+    @property
     def embeds_names(self) -> bool:
         """Whether it holds CLIP's vision tower and its names' embeddings."""
         return EMBEDDED_NAMES in self.manifest.sha256
 
     @property
     def id(self) -> str:
-        """Changes whenever the weights or the graphs do."""
+        """Changes whenever the weights or the traced graphs do."""
         return hashlib.sha256("".join(self.manifest.sha256[name] for name in FILES).encode()).hexdigest()[:16]
 
 
@@ -119,7 +126,7 @@ def _damaged(folder: Path, error: Exception) -> ModelError:
 def _check_settings(manifest: Manifest) -> None:
     if not (isinstance(manifest.tile, int) and 256 <= manifest.tile <= 2048 and manifest.tile % ALIGN == 0):
         raise ValueError(f"tile must be a multiple of {ALIGN} from 256 to 2048")
-    if not manifest.sha256.keys() <= {*FILES, *NAME_FILES}:
+    if not manifest.sha256.keys() <= set(ALL_FILES):
         raise ValueError("it lists a file that bundles do not have")
     if not (isinstance(manifest.names, list) and all(isinstance(name, str) for name in manifest.names)):
         raise ValueError("names must be a list of words")

@@ -31,7 +31,8 @@ class Counter:
     `model` is "base", "nano", or the folder of a bundle or of TensorRT engines. `backend` is "auto", "cpu", "cuda"
     or "tensorrt"; one that is named runs or raises. `threads` limits the CPU threads of one call. `scale_prior`
     scales the count down where an exemplar's box seems to hold several objects. `dictionary` is what a name is told
-    from: "built-in", "caption", "none", or a list of your own words.
+    from: "built-in", "caption", "none", or a list of your own words. `precision` is "auto", or "int8" or "fp32",
+    which choose the CPU.
     """
 
     def __init__(
@@ -41,12 +42,13 @@ class Counter:
         threads: int | None = None,
         scale_prior: bool = False,
         dictionary: Names = "built-in",
+        precision: str = "auto",
     ) -> None:
         words = check_dictionary(dictionary)
         if not isinstance(model, Model):
             if not isinstance(model, str | os.PathLike):
                 raise InputError(f'The model must be "base", "nano" or a folder\'s path, not {model!r}.')
-            model = Model.open(model if isinstance(model, str) else Path(model), backend, threads)
+            model = Model.open(model if isinstance(model, str) else Path(model), backend, threads, precision)
         self._model, self._scale_prior = model, scale_prior
         self._lookup = Lookup(model, words)
         self._stored = StoredNames(model.bundle) if model.bundle and model.bundle.manifest.names else None
@@ -55,6 +57,11 @@ class Counter:
     def backend(self) -> str:
         """The back end in use, which is what "auto" chose."""
         return self._model.backend.name
+
+    @property
+    def precision(self) -> str:
+        """The arithmetic in use: "int8", "fp16" or "fp32"."""
+        return self._model.backend.precision
 
     def prompt(
         self,

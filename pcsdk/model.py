@@ -23,8 +23,8 @@ class Model:
     threads: int | None = None
 
     @classmethod
-    def open(cls, model: str | Path, backend: str, threads: int | None) -> "Model":
-        bundle, running = open_backend(model, backend, threads)
+    def open(cls, model: str | Path, backend: str, threads: int | None, precision: str = "auto") -> "Model":
+        bundle, running = open_backend(model, backend, threads, precision)
         manifest = bundle.manifest
         read_out = manifest.object_side, manifest.threshold, manifest.least_likeness
         return cls(running, bundle.id, manifest.channels, manifest.tile, *read_out, bundle, threads)

@@ -133,7 +133,9 @@ def test_close_is_final_and_safe_to_repeat(backend):
 def test_gpu_features_of_shipped_models_match_the_cpu(name, model):
     skip_unless_available(name)
     pixels = toy.picture(384, 608)
-    expected, actual = (open_backend(model, choice)[1].encode(pixels) for choice in ("cpu", name))
+    expected, actual = (
+        one[1].encode(pixels) for one in (open_backend(model, precision="fp32"), open_backend(model, name))
+    )
     assert np.linalg.norm(actual - expected) < 0.02 * np.linalg.norm(expected)
 
 
@@ -147,6 +149,14 @@ def onnxruntime_with_broken_cuda(monkeypatch):
     monkeypatch.setattr(
         onnxruntime, "InferenceSession", lambda path, options, providers: session(path, options, [ort.CPU.name])
     )
+
+
+def test_a_precision_chooses_the_cpu():
+    assert [open_backend("nano", "cpu", precision=one)[1].precision for one in ("auto", "fp32")] == ["int8", "fp32"]
+    assert open_backend("nano", precision="int8")[1].name == "cpu"
+    for backend, precision in ("cuda", "int8"), ("cpu", "fp64"):
+        with pytest.raises(InputError, match="precision"):
+            open_backend("nano", backend, precision=precision)
 
 
 def test_cuda_never_becomes_the_cpu(bundle, onnxruntime_with_broken_cuda):

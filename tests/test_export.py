@@ -14,13 +14,17 @@ from pcsdk.export.parity import check_parity  # noqa: E402
 from pcsdk.training import load_network, torch_counter  # noqa: E402
 
 
-def test_steps_are_unrolled_as_asked(cli, nano):
+def test_steps_are_unrolled_as_asked(cli):
     status, output, _ = cli("export", "nano", "--steps", 3, "-o", "three")
     assert status == 0 and "agrees with PyTorch" in output and Bundle.open("three").manifest.steps == 3
     marks = {"frame": pcsdk.SAMPLE, "box": pcsdk.SAMPLE_BOX}
-    three = pcsdk.Counter("three", backend="cpu").count(**marks).density
+    three = pcsdk.Counter("three", precision="fp32").count(**marks).density
     in_torch = torch_counter(load_network("nano"), steps=3).count(**marks).density
-    assert 20 * np.abs(three - in_torch).sum() < np.abs(three - nano.count(**marks).density).sum()
+    assert (
+        20 * np.abs(three - in_torch).sum()
+        < np.abs(three - pcsdk.Counter("nano", precision="fp32").count(**marks).density).sum()
+    )
+    assert pcsdk.Counter("three", backend="cpu").precision == "int8"
     assert "already holds a bundle" in cli("export", "nano", "-o", "three")[2]
 
 
@@ -29,7 +33,7 @@ def test_shipped_graphs_match_pytorch_and_hold_no_weights(name):
     assert check_parity(load_network(name), Bundle.open(name))["fp32"] < 1e-4
     for file in (MODELS / name).glob("*.onnx"):
         onnx.checker.check_model(file)
-        assert file.stat().st_size < 300_000 and b".py" not in file.read_bytes()  # nor stack traces
+        assert file.stat().st_size < 600_000 and b".py" not in file.read_bytes()  # nor stack traces
 
 
 @pytest.mark.parametrize("layer", ["encoder.side", "decoder.out"])

@@ -33,7 +33,7 @@ class Query:
 
     cells: Tensor  # the features, in float32: (batch, cells, channels)
     norms: Tensor  # of each group, (batch, cells, groups)
-    objects: Tensor
+    objects: Tensor  # (batch, height, width, hidden)
     anchor: Tensor  # the mean of the exemplars' tokens
     anchor_cosines: Tensor
     likeness: Tensor  # the detail and kind cosines with the nearest exemplar, (batch, cells, 2)
@@ -70,18 +70,18 @@ class Decoder(nn.Module):
             part_norms = torch.cat([squares[..., :HEADS].sum(2, keepdim=True).sqrt(), norms[..., HEADS:]], 2)
             likeness = products[..., GROUPS:].unflatten(2, (2, -1)).amax(3) / part_norms
         size_bias = self.size(size.to(self.out.weight.dtype))
-        objects = self.objects(features[:, : self.detail])
+        objects = _pointwise(self.objects, features.permute(0, 2, 3, 1)[..., : self.detail])
         return Query(cells, norms, objects, anchor, products[..., :GROUPS] / norms, likeness, size_bias)
 
     def step(self, query: Query, density: Tensor | None) -> Maps:
         """Compare each cell with the prompt, and with the token pooled under the last step's density."""
-        batch, _, height, width = query.objects.shape
+        batch, height, width, _ = query.objects.shape
         with torch.autocast(query.cells.device.type, enabled=False):
             cosines, context = self._compare(query, density)
         dtype = query.objects.dtype
-        cosines = cosines.to(dtype).view(batch, height, width, -1).permute(0, 3, 1, 2)
-        x = query.objects * self.gate(4 * cosines).sigmoid() + self.matches(2 * cosines)
-        x = x + (query.size_bias + self.context(context.to(dtype)))[:, :, None, None]
+        cosines = cosines.to(dtype).view(batch, height, width, -1)
+        x = query.objects * _pointwise(self.gate, cosines, 4).sigmoid() + _pointwise(self.matches, cosines, 2)
+        x = (x + (query.size_bias + self.context(context.to(dtype)))[:, None, None]).permute(0, 3, 1, 2)
         x = x + F.interpolate(self.wide(x), scale_factor=2.0, mode="bilinear").to(dtype)
         for block in self.blocks:
             x = x + block(x)
@@ -123,3 +123,8 @@ class Decoder(nn.Module):
 
     def _units(self, token: Tensor) -> Tensor:
         return F.normalize(token[:, None] * self._groups(token), dim=2)
+
+
+def _pointwise(layer: nn.Conv2d, cells: Tensor, gain: float = 1) -> Tensor:
+    """A 1 x 1 convolution of channels-last cells, which spares the exported graphs a change of layout."""
+    return F.linear(cells, layer.weight.flatten(1) * gain, layer.bias)

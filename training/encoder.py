@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 DINO = "vit_small_patch14_reg4_dinov2.lvd142m"
 RESNET = "resnet18.a1_in1k"
-PATCH = 16
+PATCH, HEAD_WIDTH = 16, 64
+MEAN, SPREAD = 114.5, 57.6  # of pixel values
 
 
 def conv(inputs: int, outputs: int, dilation: int = 1) -> nn.Sequential:
@@ -79,7 +80,7 @@ class Encoder(nn.Module):
         self.kind = nn.Sequential(nn.Conv2d(coarse, kind, 1, bias=False), nn.BatchNorm2d(kind))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        image = (pixels.to(self.side.weight.dtype).permute(0, 3, 1, 2).flip(1) - 114.5) / 57.6
+        image = (pixels.to(self.side.weight.dtype).permute(0, 3, 1, 2).flip(1) - MEAN) / SPREAD
         maps = self.trunk(image)
         coarse = self.transformer(image) if self.transformer else maps[2]
         detail = self.fuse(self.up(coarse) + self.side(maps[1]))

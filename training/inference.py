@@ -50,7 +50,7 @@ class Unrolled(nn.Module):
 
 
 class TorchBackend(Backend):
-    name = "torch"
+    name, precision = "torch", "fp32"
 
     def __init__(self, network: Network, steps: int | None = None) -> None:
         self._encoder = network.encoder

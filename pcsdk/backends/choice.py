@@ -7,30 +7,39 @@ from pathlib import Path
 from pcsdk.backends import engines, gpu, ort, trt
 from pcsdk.backends.contract import Backend, Graph, GraphFiles
 from pcsdk.backends.engine_folder import is_engine_folder
-from pcsdk.bundle import Bundle
-from pcsdk.errors import BackendError, InputError, MissingExtraError, PcsdkError
+from pcsdk.bundle import INT8, Bundle
+from pcsdk.errors import BackendError, InputError, MissingExtraError, ModelError, PcsdkError
 
 BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
+CPU_PRECISIONS = ("auto", INT8, "fp32")
 
 log = logging.getLogger(__name__)
 
 
-def open_backend(model: str | Path, backend: str = "auto", threads: int | None = None) -> tuple[Bundle, Backend]:
+def open_backend(
+    model: str | Path, backend: str = "auto", threads: int | None = None, precision: str = "auto"
+) -> tuple[Bundle, Backend]:
     """Open a shipped model, a bundle folder or an engine folder. A back end that is named runs or raises.
 
-    `threads` is the number of CPU threads that ONNX Runtime may use for one call.
+    `threads` is the number of CPU threads that ONNX Runtime may use for one call. Naming a `precision` chooses the CPU.
     """
     if backend not in BACKENDS:
         raise InputError(f"The back end must be one of {', '.join(BACKENDS)}, not {backend!r}.")
     if threads is not None and not (isinstance(threads, int) and threads >= 1):
         raise InputError(f"threads must be a whole number from 1 up, not {threads!r}.")
+    if precision not in CPU_PRECISIONS:
+        raise InputError(f"The precision must be one of {', '.join(CPU_PRECISIONS)}, not {precision!r}.")
+    if precision != "auto" and backend not in ("auto", "cpu"):
+        raise InputError(f"The {backend} back end always runs in FP16. Leave out the precision.")
     bundle = Bundle.open(model)
-    if backend == "tensorrt" or (backend == "auto" and is_engine_folder(bundle.folder)):
+    if backend == "cpu" or precision != "auto":
+        opened = _open_cpu(bundle, threads, precision)
+    elif backend == "tensorrt" or (backend == "auto" and is_engine_folder(bundle.folder)):
         opened = _open_tensorrt(bundle)
     elif backend == "auto":
         opened = _open_cached_engines(bundle) or _open_working_cuda(bundle, threads) or _open_cpu(bundle, threads)
     else:
-        opened = ort.OrtBackend(bundle, ort.CUDA if backend == "cuda" else ort.CPU, threads)
+        opened = ort.OrtBackend(bundle, ort.CUDA, threads)
     log.info("Running %s on the %s back end.", bundle.manifest.name, opened.name)
     return bundle, opened
 
@@ -86,8 +95,10 @@ def _open_working_cuda(bundle: Bundle, threads: int | None) -> Backend | None:
         return None
 
 
-def _open_cpu(bundle: Bundle, threads: int | None) -> Backend:
+def _open_cpu(bundle: Bundle, threads: int | None, precision: str = "auto") -> Backend:
+    if precision == INT8 and not bundle.has_int8:
+        raise ModelError(f"{bundle.folder} has no INT8 graphs. Run `pcsdk export` on it to get a bundle that has.")
     try:
-        return ort.OrtBackend(bundle, ort.CPU, threads)
+        return ort.OrtBackend(bundle, ort.CPU_INT8 if bundle.has_int8 and precision != "fp32" else ort.CPU, threads)
     except MissingExtraError as error:  # usual on Jetson, where the extra would shadow JetPack's OpenCV
         raise MissingExtraError(f"{error}\nOr, to use TensorRT as on Jetson, run `pcsdk build` first.") from error

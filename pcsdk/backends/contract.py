@@ -21,6 +21,7 @@ class Backend(ABC):
     """
 
     name: str
+    precision: str
 
     @abstractmethod
     def encode(self, pixels: np.ndarray) -> np.ndarray:

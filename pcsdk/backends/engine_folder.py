@@ -9,14 +9,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pcsdk.backends.trt import Target
-from pcsdk.bundle import FILES, MANIFEST, NAME_FILES, STAGES, Bundle
+from pcsdk.bundle import ALL_FILES, MANIFEST, STAGES, Bundle
 from pcsdk.errors import InputError, ModelError
 from pcsdk.files import write_atomically
 
 FORMAT = 1
 RECORD = "engines.json"
 ENGINE_FILES = {stage: f"{stage}.engine" for stage in STAGES}
-BUNDLE_FILES = (MANIFEST, *FILES, *NAME_FILES)
+BUNDLE_FILES = (MANIFEST, *ALL_FILES)
 
 
 @dataclass(frozen=True)

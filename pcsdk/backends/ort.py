@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pcsdk.backends.checks import CLOSED, check_pixels, check_prompts
-from pcsdk.backends.contract import FEATURES, PIXELS, Arrays, Backend, Graph, GraphFiles
-from pcsdk.bundle import STAGES, Bundle, graph_name
+from pcsdk.backends.contract import PIXELS, Arrays, Backend, Graph, GraphFiles
+from pcsdk.bundle import INT8, STAGES, Bundle, graph_name
 from pcsdk.errors import BackendError, PcsdkError, require
 
 
@@ -25,6 +25,7 @@ class Provider:
 
 
 CPU = Provider("cpu", "CPUExecutionProvider", "fp32")
+CPU_INT8 = Provider(CPU.device, CPU.name, INT8)
 # The default search times every convolution algorithm again for each new tile shape.
 CUDA = Provider("cuda", "CUDAExecutionProvider", "fp16", {"cudnn_conv_algo_search": "HEURISTIC"})
 
@@ -45,7 +46,7 @@ class OrtBackend(Backend):
     """Needs no lock: sessions are thread-safe, and each call has its own IO bindings."""
 
     def __init__(self, bundle: Bundle, provider: Provider, threads: int | None = None) -> None:
-        self.name = provider.device
+        self.name, self.precision = provider.device, provider.precision
         self._tile = bundle.manifest.tile
         onnxruntime = import_onnxruntime(provider)
         with _reporting_errors(self.name):
@@ -56,13 +57,15 @@ class OrtBackend(Backend):
                 for stage in STAGES
             )
         self._sessions: tuple[Any, Any] | None = (encoder, decoder)
-        self._prompt_shapes = {item.name: tuple(item.shape) for item in decoder.get_inputs() if item.name != FEATURES}
+        self._shared = [item.name for item in encoder.get_outputs()]  # the features, and what follows from them alone
+        prompt_inputs = [item for item in decoder.get_inputs() if item.name not in self._shared]
+        self._prompt_shapes = {item.name: tuple(item.shape) for item in prompt_inputs}
         self._answer_names = [item.name for item in decoder.get_outputs()]
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         encoder, _ = self._open_sessions()
         with _reporting_errors(self.name):
-            (features,) = self._encode(encoder, pixels).copy_outputs_to_cpu()
+            features = self._encode(encoder, pixels).copy_outputs_to_cpu()[0]
         return features[0].astype(np.float32, copy=False)
 
     def run(self, pixels: np.ndarray, prompts: Sequence[Arrays]) -> list[Arrays]:
@@ -70,8 +73,7 @@ class OrtBackend(Backend):
         check_prompts(prompts, self._prompt_shapes)
         with _reporting_errors(self.name):
             encoded = self._encode(encoder, pixels)  # owns the features, so it must outlive the decoding
-            (features,) = encoded.get_outputs()
-            return [self._decode(decoder, features, prompt) for prompt in prompts]
+            return [self._decode(decoder, encoded.get_outputs(), prompt) for prompt in prompts]
 
     def close(self) -> None:
         self._sessions = None  # a call in progress keeps its own references, and finishes
@@ -84,13 +86,15 @@ class OrtBackend(Backend):
     def _encode(self, encoder: Any, pixels: np.ndarray) -> Any:
         check_pixels(pixels, self._tile)
         binding = encoder.io_binding()
-        binding.bind_output(FEATURES, self.name)
+        for name in self._shared:
+            binding.bind_output(name, self.name)
         _run(encoder, binding, {PIXELS: pixels[None]})
         return binding
 
-    def _decode(self, decoder: Any, features: Any, prompt: Arrays) -> Arrays:
+    def _decode(self, decoder: Any, shared: list[Any], prompt: Arrays) -> Arrays:
         binding = decoder.io_binding()
-        binding.bind_ortvalue_input(FEATURES, features)
+        for name, value in zip(self._shared, shared, strict=True):
+            binding.bind_ortvalue_input(name, value)
         for name in self._answer_names:
             binding.bind_output(name, "cpu")
         _run(decoder, binding, prompt)

@@ -71,6 +71,8 @@ class _Player:
 
 
 class ReplayBackend(_Player, Backend):
+    precision = "fp16"
+
     def __init__(self, name: str, encoder: Stage, decoder: Stage, tile: int) -> None:
         self.name = name
         self._tile = tile

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pcsdk.benchmark import counting_call, peak_megabytes, peer_call, processor, scene, time_calls
-from pcsdk.cli.options import add_backend_options, positive
+from pcsdk.cli.options import add_threads_option, positive
 from pcsdk.cli.outputs import say, warn
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError, require
@@ -24,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--object", type=positive, default=60, metavar="PIXELS", help="an object's side (default: 60)")
     parser.add_argument("--runs", type=positive, default=20, help="default: 20")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
-    add_backend_options(parser)
+    parser.add_argument("--backend", default="auto")
+    add_threads_option(parser)
 
 
 def run(arguments: Namespace) -> None:

@@ -5,7 +5,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from pcsdk.backends import BACKENDS
+from pcsdk.backends import BACKENDS, CPU_PRECISIONS
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
 from pcsdk.pictures import Picture
@@ -33,8 +33,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_backend_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--backend", choices=BACKENDS, default="auto")
+def add_threads_option(parser: ArgumentParser) -> None:
     parser.add_argument("--threads", type=positive, metavar="N", help="CPU threads to use (default: all cores)")
 
 
@@ -52,11 +51,14 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("--model", default="base", help="base (the default), nano, or a bundle or engine folder")
     parser.add_argument("--scale-prior", action="store_true", help="scale down if an exemplar counts as several")
     add_dictionary_option(parser)
-    add_backend_options(parser)
+    parser.add_argument("--backend", choices=BACKENDS, default="auto")
+    parser.add_argument("--precision", choices=CPU_PRECISIONS, default="auto", help="on the CPU, auto is int8")
+    add_threads_option(parser)
 
 
 def open_counter(arguments: Namespace) -> Counter:
-    return Counter(arguments.model, arguments.backend, arguments.threads, arguments.scale_prior, arguments.dictionary)
+    settings = {name: getattr(arguments, name) for name in ("threads", "scale_prior", "dictionary", "precision")}
+    return Counter(arguments.model, arguments.backend, **settings)
 
 
 def add_mark_options(parser: ArgumentParser) -> None:

@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> int:
     sources = _by_camera(arguments, "camera")
     prompts = {name: Prompt.load(file) for name, file in _by_camera(arguments, "prompt").items()}
     zones = {name: Zones.load(file) for name, file in _by_camera(arguments, "zones").items()}
-    model = Model.open(arguments.model, arguments.backend, arguments.threads)
+    model = Model.open(arguments.model, arguments.backend, arguments.threads, arguments.precision)
     workers = Workers(model, Limits(), scale_prior=arguments.scale_prior, dictionary=arguments.dictionary)
     cameras = {
         name: Camera(name, source, workers.counter, prompts.get(name), zones.get(name, Zones()))

@@ -1,0 +1,24 @@
+"""The INT8 graphs, made from the FP32 ones. Like those they hold no weights: they round the bundle's as they load."""
+
+from pathlib import Path
+
+from pcsdk.bundle import INT8, STAGES, graph_name
+from pcsdk.export.int8.calibration import calibration_inputs
+from pcsdk.export.int8.editor import Editor
+from pcsdk.export.int8.folding import fold_gains
+from pcsdk.export.int8.quantise import quantise
+from pcsdk.export.int8.shortcuts import fuse_attention, group_pixels, hoist_prompt_free, shuffle_channels_last
+from pcsdk.training.network import Network
+
+
+def write_int8_graphs(network: Network, folder: Path) -> None:
+    """`folder` holds this network's weights and FP32 graphs."""
+    inputs = calibration_inputs(network)
+    graphs = encoder, decoder = [Editor(folder / graph_name(stage, "fp32")) for stage in STAGES]
+    for stage, graph in zip(STAGES, graphs, strict=True):
+        for rewrite in fold_gains, group_pixels, shuffle_channels_last, fuse_attention:
+            rewrite(graph)
+        quantise(graph, inputs[stage])
+    hoist_prompt_free(encoder, decoder)
+    for stage, graph in zip(STAGES, graphs, strict=True):
+        (folder / graph_name(stage, INT8)).write_bytes(graph.serialised())
