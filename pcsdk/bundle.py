@@ -2,15 +2,22 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pcsdk.errors import ModelError
-from pcsdk.files import checksum, write_atomically
+from pcsdk.files import checksum, inner_file, parse_json, quoted, write_atomically
+from pcsdk.graph_check import check_graph
+from pcsdk.names_check import check_embeddings, check_prompts
+from pcsdk.text.names import clean_name
 
 FORMAT = 2  # format 1 is the same without the INT8 graphs
 MANIFEST = "manifest.json"
+ENGINE_RECORD = "engines.json"
 WEIGHTS = "weights.safetensors"
 STAGES = ("encoder", "decoder")
 PRECISIONS = ("fp32", "fp16")
@@ -42,6 +49,9 @@ def tower_files(tower: str) -> tuple[str, ...]:
 NAME_FILES = (NAMED_PROMPTS, EMBEDDED_NAMES, *tower_files("vision"))
 ALL_FILES = (*FILES, *INT8_FILES, *NAME_FILES)
 
+MAX_MANIFEST_BYTES = 1 << 20
+MAX_BYTES = {".onnx": 64 << 20, ".npz": 32 << 20, ".json": 512 << 20, ".safetensors": 2 << 30, ".bin": 2 << 30}
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -63,20 +73,25 @@ class Bundle:
 
     @classmethod
     def open(cls, model: str | Path) -> "Bundle":
-        """Open a shipped model by name, or a bundle by its folder, and check that it is whole."""
+        """Open a shipped model by name, or a bundle by its folder, and check that it is whole and does no harm."""
         folder = MODELS / model if model in SHIPPED else Path(model)
-        if not (folder / MANIFEST).is_file():
+        if folder.name == ENGINE_RECORD and folder.is_file():
+            folder = folder.parent
+        if not os.path.isfile(folder / MANIFEST):  # noqa: PTH113  (Path.is_file raises on a long name)
             raise ModelError(
                 f"{model} is not a model. Give {' or '.join(SHIPPED)}, or a folder that `pcsdk export` wrote."
             )
-        try:
-            fields = json.loads((folder / MANIFEST).read_bytes())
+        with _reading(folder, MANIFEST):
+            fields = parse_json(_file(folder, MANIFEST).read_bytes())
             if (version := fields.pop("format")) not in (1, FORMAT):
-                raise ModelError(f"{folder} has bundle format {version}, and this pcsdk reads {FORMAT}. Upgrade pcsdk.")
+                raise ModelError(
+                    f"{folder} has bundle format {version!r:.9}, and this pcsdk reads {FORMAT}. Upgrade pcsdk."
+                )
             manifest = Manifest(**fields)
             _check_settings(manifest)
-        except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
-            raise _damaged(folder, error) from error
+        for name in manifest.sha256.keys() & NAME_FILES:  # these are large, and read only when a name is asked for
+            with _reading(folder, name):
+                _file(folder, name)
         bundle = cls(folder, manifest)
         for name in FILES + INT8_FILES * bundle.has_int8:
             bundle.checked(name)
@@ -93,12 +108,16 @@ class Bundle:
         return cls(folder, manifest)
 
     def checked(self, name: str) -> Path:
-        """The path of one of the bundle's files, if that is whole."""
-        try:
-            if checksum(self.folder / name) != self.manifest.sha256.get(name):
-                raise ValueError(f"{name} does not match its checksum")
-        except (OSError, ValueError) as error:
-            raise _damaged(self.folder, error) from error
+        """The path of one of the bundle's files, if that is whole and does no harm."""
+        with _reading(self.folder, name):
+            if checksum(path := _file(self.folder, name)) != self.manifest.sha256.get(name):
+                raise ValueError("it does not match its checksum")
+            if name == NAMED_PROMPTS:
+                check_prompts(path.read_bytes(), self.manifest.names)
+            elif name == EMBEDDED_NAMES:
+                check_embeddings(path.read_bytes(), self.manifest.names)
+            elif name.endswith(".onnx") and not _is_shipped(self.folder):
+                check_graph(path.read_bytes(), tower_files("vision")[0] if name in NAME_FILES else WEIGHTS)
         return self.folder / name
 
     def graph(self, stage: str, precision: str) -> Path:
@@ -119,8 +138,24 @@ class Bundle:
         return hashlib.sha256("".join(self.manifest.sha256[name] for name in FILES).encode()).hexdigest()[:16]
 
 
-def _damaged(folder: Path, error: Exception) -> ModelError:
-    return ModelError(f"The bundle {folder} is damaged ({error}). Copy or export it again.")
+def _is_shipped(folder: Path) -> bool:
+    """Those are as trusted as this code, and some installers make every file a link."""
+    return folder.parent == MODELS and folder.name in SHIPPED
+
+
+def _file(folder: Path, name: str) -> Path:
+    limit = MAX_MANIFEST_BYTES if name == MANIFEST else MAX_BYTES[Path(name).suffix]
+    return folder / name if _is_shipped(folder) else inner_file(folder, name, limit)
+
+
+@contextmanager
+def _reading(folder: Path, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+        raise ModelError(
+            f"The bundle {folder} is damaged or unsafe ({name}: {quoted(error)}). Copy or export it again."
+        ) from error
 
 
 def _check_settings(manifest: Manifest) -> None:
@@ -128,7 +163,13 @@ def _check_settings(manifest: Manifest) -> None:
         raise ValueError(f"tile must be a multiple of {ALIGN} from 256 to 2048")
     if not manifest.sha256.keys() <= set(ALL_FILES):
         raise ValueError("it lists a file that bundles do not have")
-    if not (isinstance(manifest.names, list) and all(isinstance(name, str) for name in manifest.names)):
+    if not (isinstance(manifest.name, str) and manifest.name.isprintable() and len(manifest.name) <= 100):
+        raise ValueError("name must be up to 100 printable characters")
+    if not all(type(number) is int and 1 <= number <= 4096 for number in (manifest.channels, manifest.steps)):
+        raise ValueError("channels and steps must be whole numbers from 1 to 4096")
+    if not (
+        isinstance(manifest.names, list) and all(clean_name(name) and name.isprintable() for name in manifest.names)
+    ):
         raise ValueError("names must be a list of words")
     if not 8 <= manifest.object_side <= 128:
         raise ValueError("object_side must be from 8 to 128")

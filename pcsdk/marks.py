@@ -33,8 +33,10 @@ def read_marks(
     extent = np.array(shape[1::-1], float)
     marks = [_box(row, extent) for row in _rows(box, "box", "x1, y1, x2, y2")]
     marks += [_point(row, extent) for row in _rows(point, "point", "x, y")]
-    marks += [mark for one in _masks(mask) for mark in _patches(one, shape[:2])]
     _check_number(len(marks))
+    for one in _masks(mask):
+        marks += _patches(one, shape[:2])
+        _check_number(len(marks))
     return marks
 
 
@@ -49,8 +51,9 @@ def _rows(values: ArrayLike | None, name: str, form: str) -> np.ndarray:
         rows = np.asarray([] if values is None else values, float)
         if rows.size and (rows.ndim not in (1, 2) or rows.shape[-1] != length):
             raise ValueError
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"A {name} must be ({form}) in pixels, or a list of those, not {values!r:.80}.") from None
+    _check_number(rows.size // length)
     if not np.isfinite(rows).all():
         raise InputError(f"A {name} holds NaN or infinity: {rows.tolist()!r:.80}. Give ({form}) in pixels.")
     return rows.reshape(-1, length)
@@ -93,15 +96,22 @@ def _masks(mask: Masks | None) -> list[np.ndarray]:
         return []
     if isinstance(mask, str | os.PathLike):
         return [read_mask(mask)]
-    if isinstance(mask, list | tuple) and not all(np.ndim(row) == 1 for row in mask):
+    if isinstance(mask, list | tuple) and not all(_array(row).ndim == 1 for row in mask):
         return [array for one in mask for array in _masks(np.asarray(None) if one is None else one)]
-    array = np.asarray(mask)
+    array = _array(mask)
     return list(array) if array.ndim == 3 and array.shape[2] > 4 else [array]
+
+
+def _array(mask: object) -> np.ndarray:
+    try:
+        return np.asarray(mask)
+    except ValueError:
+        raise InputError("A mask's rows must all have the same length. Give an array of the picture's shape.") from None
 
 
 def _patches(mask: np.ndarray, shape: tuple[int, ...]) -> list[Mark]:
     """Each connected patch is one object; specks are not."""
-    if mask.shape[:2] != shape or mask.ndim > 3 or mask.dtype.kind not in "buif":
+    if mask.shape[:2] != shape or mask.ndim > 3 or not mask.size or mask.dtype.kind not in "buif":
         raise InputError(
             f"A mask must be a boolean array of the picture's shape {shape}, not {mask.dtype} {mask.shape}."
         )

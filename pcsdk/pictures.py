@@ -2,23 +2,27 @@
 
 import io
 import os
+import struct
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from pcsdk.errors import InputError
+from pcsdk.files import check_size, quoted, read_within
 
 Picture = np.ndarray | str | os.PathLike[str] | Image.Image
 
 MAX_PIXELS = 175_000_000
+MAX_FILE_BYTES = 2 << 30
 NEUTRAL = 114  # the grey beyond a picture's edge and behind its transparent parts: light and dark objects both show
 SUFFIXES = (".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")  # left open, Pillow would run Ghostscript
 _WIDTH, _HEIGHT, _BITS, _COLOURS, _SAMPLES, _PLANES = 256, 257, 258, 262, 277, 284  # TIFF tags
+_TILE_WIDTH, _TILE_HEIGHT = 322, 323
 _PLAIN = "Save it again as PNG, or as a plain RGB or grey TIFF."
 
 
@@ -47,26 +51,39 @@ def as_frame(picture: Picture) -> np.ndarray:
 
 
 def read_picture(path: Path) -> np.ndarray:
+    """One that is too large is refused by its header, before the rest is read."""
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            check_size(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES)
+            return _read(file if file.seekable() else io.BytesIO(read_within(file, MAX_FILE_BYTES)), str(path))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{path} cannot be read: {error}. Check the path.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
-    return decode_picture(content, str(path))
 
 
 def decode_picture(content: bytes, name: str, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """Read a picture file's bytes. Errors call it by `name`."""
+    return _read(io.BytesIO(content), name, max_pixels)
+
+
+def _read(file: BinaryIO, name: str, max_pixels: int = MAX_PIXELS) -> np.ndarray:
+    start = file.read(32)
     try:
-        return _decode(content, max_pixels)
+        return _decode(file, start, max_pixels)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{name}: {_too_large(max_pixels)}") from error
     except UnidentifiedImageError as error:
-        fault = "is not a picture that pcsdk reads, or its start is damaged" if content else "is empty"
+        fault = "is not a picture that pcsdk reads, or its start is damaged" if start else "is empty"
         raise InputError(f"{name} {fault}. Save it again as JPEG, PNG, WebP or TIFF.") from error
+    except MemoryError as error:
+        raise InputError(f"{name} does not fit in the free memory, or is damaged. Scale it down.") from error
     except Exception as error:  # decoders raise all sorts on damaged files
-        raise InputError(f"{name} is cut off or damaged ({error}). Copy or save it again.") from error
+        raise InputError(f"{name} is cut off or damaged ({quoted(error)}). Copy or save it again.") from error
 
 
 def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
@@ -86,31 +103,31 @@ def _check_size(width: int, height: int, max_pixels: int = MAX_PIXELS) -> None:
         raise InputError(_too_large(max_pixels))
 
 
-def _decode(content: bytes, max_pixels: int) -> np.ndarray:
+def _decode(file: BinaryIO, start: bytes, max_pixels: int) -> np.ndarray:
     """Pillow notices cut-off files and knows more colour modes, but only OpenCV keeps more than 8 bits of colour."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of large pictures, where our own limit holds, and of odd metadata
-        if content.startswith(tuple(TiffImagePlugin.PREFIXES)):
-            tags = _tiff_tags(content, max_pixels)
+        if start.startswith(tuple(TiffImagePlugin.PREFIXES)):
+            tags = _tiff_tags(file, start, max_pixels)
             if tags.get(_BITS, (1,))[0] > 8:
-                return _decode_deep_tiff(content, tags)
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+                return _decode_deep_tiff(file, tags)
+        with Image.open(file, formats=_FORMATS) as image:
             _check_size(*image.size, max_pixels)
             if image.format not in ("MPO", "TIFF") and getattr(image, "is_animated", False):  # those hold previews
                 raise InputError("This is an animation. Save the frame to count as a picture of its own.")
-            if image.format != "PPM" and not (image.format == "PNG" and content[24] == 16):  # its bit depth
+            if image.format != "PPM" and not (image.format == "PNG" and start[24] == 16):  # its bit depth
                 return _from_pillow(image)
             ImageOps.exif_transpose(image, in_place=True)
-            colours = _to_bgr(_decode_deep(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR))
+            colours = _to_bgr(_decode_deep(file, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR))
             return _to_bgr(np.dstack([colours, np.asarray(image)[..., 3]])) if image.mode == "RGBA" else colours
 
 
-def _tiff_tags(content: bytes, max_pixels: int) -> dict[int, Any]:
+def _tiff_tags(file: BinaryIO, start: bytes, max_pixels: int) -> dict[int, Any]:
     """Reads the tags alone, since Pillow cannot open some deep TIFFs at all."""
-    if content.startswith(b"MM\0+"):
+    if start.startswith(b"MM\0+"):
         raise InputError(f"This is a big-endian BigTIFF. {_PLAIN}")
-    file = io.BytesIO(content)
-    directory = TiffImagePlugin.ImageFileDirectory_v2(file.read(16 if content[2:3] == b"+" else 8))
+    directory = TiffImagePlugin.ImageFileDirectory_v2(start[: 16 if start[2:3] == b"+" else 8])
+    _check_sizes_given_once(file, start, directory.next)
     pages: list[dict[int, Any]] = []
     while directory.next and len(pages) < 2:
         file.seek(directory.next)
@@ -118,22 +135,36 @@ def _tiff_tags(content: bytes, max_pixels: int) -> dict[int, Any]:
         pages.append(dict(directory))
     sizes = [(page.get(_WIDTH), page.get(_HEIGHT)) for page in pages]
     _check_size(pages[0][_WIDTH], pages[0][_HEIGHT], max_pixels)
+    _check_size(pages[0].get(_TILE_WIDTH, 1), pages[0].get(_TILE_HEIGHT, 1), max_pixels)
     if len(set(sizes)) < len(sizes):  # a smaller second page is a preview
         raise InputError("This TIFF is a stack of pages. Save the page to count as a picture of its own.")
     return pages[0]
 
 
-def _decode_deep_tiff(content: bytes, tags: dict[int, Any]) -> np.ndarray:
+def _check_sizes_given_once(file: BinaryIO, start: bytes, offset: int) -> None:
+    """Of two widths, Pillow would check the last and libtiff would decode the first."""
+    order, (number, entry) = "<" if start[:1] == b"I" else ">", ("Q", "H18x") if start[2:3] == b"+" else ("H", "H10x")
+    file.seek(offset)
+    (entries,) = struct.unpack(order + number, file.read(struct.calcsize(order + number)))
+    if entries > 4096:  # libtiff's own limit
+        raise OSError("it has too many tags")
+    tags = [struct.unpack(order + entry, file.read(struct.calcsize(order + entry)))[0] for _ in range(entries)]
+    if any(tags.count(tag) > 1 for tag in (_WIDTH, _HEIGHT, _TILE_WIDTH, _TILE_HEIGHT)):
+        raise OSError("it gives its size twice")
+
+
+def _decode_deep_tiff(file: BinaryIO, tags: dict[int, Any]) -> np.ndarray:
     """Takes only the layouts that OpenCV reads rightly; for others it gives garbage without a word."""
     samples, colours = tags.get(_SAMPLES, 1), tags.get(_COLOURS)
     if (samples, colours) not in ((1, 0), (1, 1), (3, 2), (4, 2)) or (samples > 1 and tags.get(_PLANES, 1) != 1):
         raise InputError(f"Past 8 bits, a TIFF must be grey, or RGB with its channels interleaved. {_PLAIN}")
-    frame = _to_bgr(_decode_deep(content, cv2.IMREAD_UNCHANGED))
+    frame = _to_bgr(_decode_deep(file, cv2.IMREAD_UNCHANGED))
     return 255 - frame if colours == 0 else frame  # zero is white
 
 
-def _decode_deep(content: bytes, flags: int) -> np.ndarray:
-    if (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is None:
+def _decode_deep(file: BinaryIO, flags: int) -> np.ndarray:
+    file.seek(0)
+    if (pixels := cv2.imdecode(np.frombuffer(file.read(), np.uint8), flags)) is None:
         raise OSError("its pixels cannot be decoded")
     return pixels
 

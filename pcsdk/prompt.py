@@ -3,21 +3,26 @@
 import base64
 import io
 import json
+import math
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from pcsdk.errors import InputError
-from pcsdk.files import write_atomically
+from pcsdk.files import check_size, parse_json, quoted, read_within, write_atomically
 from pcsdk.marks import MAX_MARKS
+from pcsdk.pictures import MAX_PIXELS
 from pcsdk.text.names import MAX_NAMES, clean_name
 
 FORMAT = 1
+MAX_FILE_BYTES = 128 << 20
+MAX_TOKEN = 65504  # past FP16's largest number, a count would turn to NaN
 MAX_CROP_SIDE = 1024
+MAX_CROP_PIXELS = 32_000_000  # in all; the most exemplars that pcsdk can mark have 22 million
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +66,7 @@ class Prompt:
             raise InputError(f"A prompt holds at most {MAX_NAMES} names, not {len(self.unseen)}.")
         if len(self.exemplars) > MAX_MARKS:
             raise InputError(f"A prompt holds at most {MAX_MARKS} exemplars, not {len(self.exemplars)}.")
+        _check_crops(sum(exemplar.crop.size // 3 for exemplar in self.exemplars))
 
     @property
     def positives(self) -> list[Exemplar]:
@@ -99,7 +105,10 @@ class Prompt:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Prompt":
         try:
-            saved = Path(path).read_bytes()
+            with Path(path).open("rb") as file:
+                saved = read_within(file, MAX_FILE_BYTES)
+        except ValueError as error:
+            raise InputError(f"The prompt {path} cannot be read: {error}. Check the path.") from error
         except OSError as error:
             raise InputError(f"The prompt {path} cannot be opened: {error.strerror}. Check the path.") from error
         return cls.from_bytes(saved, str(path))
@@ -108,17 +117,32 @@ class Prompt:
     def from_bytes(cls, saved: bytes, name: str = "This") -> "Prompt":
         """Read a prompt file's bytes. Errors call it by `name`."""
         try:
-            content = json.loads(saved)
+            check_size(len(saved), MAX_FILE_BYTES)
+            content = parse_json(saved)
             if (version := content["pcsdk_prompt"]) == FORMAT:
-                if len(content["exemplars"]) > MAX_MARKS:  # before their crops, which may unpack to gigabytes
-                    raise ValueError(f"it has over {MAX_MARKS} exemplars")
+                _check_crops(crop_pixels(content))  # before they are unpacked, perhaps to gigabytes
+                if len(content.get("unseen", ())) > MAX_NAMES:
+                    raise ValueError(f"it has over {MAX_NAMES} names")
                 unseen = (Name(clean_name(one["text"]), bool(one["negative"])) for one in content.get("unseen", ()))
                 return cls(tuple(map(_unpack, content["exemplars"])), tuple(unseen))
         except Exception as error:  # the picture decoder raises all sorts
-            raise InputError(
-                f"{name} is not a whole pcsdk prompt ({type(error).__name__}: {error}). Make it with `pcsdk prompt`."
-            ) from error
-        raise InputError(f"{name} has prompt format {version}, and this pcsdk reads {FORMAT}. Upgrade pcsdk.")
+            reason = f"{type(error).__name__}: {quoted(error)}"
+            raise InputError(f"{name} is not a whole pcsdk prompt ({reason}). Make it with `pcsdk prompt`.") from error
+        raise InputError(f"{name} has prompt format {version!r:.9}, and this pcsdk reads {FORMAT}. Upgrade pcsdk.")
+
+
+def crop_pixels(content: dict[str, Any]) -> int:
+    """What the crops of a prompt file's JSON would unpack to, from their headers alone."""
+    if len(content["exemplars"]) > MAX_MARKS:
+        raise ValueError(f"it has over {MAX_MARKS} exemplars")
+    return sum(math.prod(_open_png(fields["crop"]).size) for fields in content["exemplars"])
+
+
+def _check_crops(pixels: int) -> None:
+    if pixels > MAX_CROP_PIXELS:
+        raise InputError(
+            f"A prompt's crops may have {MAX_CROP_PIXELS // 10**6} megapixels in all. Use fewer exemplars."
+        )
 
 
 def _pack(exemplar: Exemplar) -> dict[str, Any]:
@@ -143,12 +167,12 @@ def _unpack(fields: dict[str, Any]) -> Exemplar:
     pairs = np.array([fields[name] for name in ("centre", "size", "picture_size", "picture_centre")], float)
     centre, size, picture, place = pairs.reshape(4, 2)
     zoom, tokens = float(fields["zoom"]), {model: np.array(t, np.float32) for model, t in fields["tokens"].items()}
-    inside = (centre >= 0) & (centre <= crop.shape[1::-1]) & (size > 0.1) & (size <= 2 * MAX_CROP_SIDE) & (picture >= 1)
     if not (
-        np.isfinite(pairs).all()
-        and inside.all()
+        (np.abs(pairs) <= MAX_PIXELS).all()
+        and ((centre >= 0) & (centre <= crop.shape[1::-1]) & (size > 1e-3) & (picture >= 1)).all()
+        and 0.1 < np.sqrt(size.prod()) <= 2 * MAX_CROP_SIDE  # a thin box may be far longer than its crop
         and 1e-4 < zoom <= 1
-        and all(np.isfinite(token).all() for token in tokens.values())
+        and all((np.abs(token) <= MAX_TOKEN).all() for token in tokens.values())
     ):
         raise ValueError("an exemplar's numbers are out of range")
     if mask is not None and mask.shape != crop.shape[:2]:
@@ -166,7 +190,11 @@ def _to_png(pixels: np.ndarray) -> str:
 
 
 def _from_png(text: str, mode: str) -> np.ndarray:
-    with Image.open(io.BytesIO(base64.b64decode(text, validate=True)), formats=["PNG"]) as image:
-        if max(image.size) > MAX_CROP_SIDE:
-            raise ValueError(f"a crop is over {MAX_CROP_SIDE} pixels a side")
-        return np.asarray(image.convert(mode))
+    return np.asarray(_open_png(text).convert(mode))
+
+
+def _open_png(text: str) -> Image.Image:
+    image = PngImagePlugin.PngImageFile(io.BytesIO(base64.b64decode(text, validate=True)))
+    if max(image.size) > MAX_CROP_SIDE:
+        raise ValueError(f"a crop is over {MAX_CROP_SIDE} pixels a side")
+    return image
