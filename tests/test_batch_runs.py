@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 from contextlib import nullcontext
 from dataclasses import replace
@@ -62,6 +64,7 @@ def counts():
         (["--box", text(box(SHELF[1])), "--on", "in/5.png"], "prompt"),
         (["--model", "stricter"], "model"),
         (["--zones", "zones.json"], "zones"),
+        (["--precision", "fp32"], "precision"),
         (["--scale-prior"], "--scale-prior"),
     ],
 )
@@ -150,6 +153,18 @@ def test_workers_fill_the_cpus_or_share_the_gpus(batch):
     assert size_pool(cluster, on_gpu, 5) == (5, {"num_cpus": 1, "num_gpus": 0.333})
     with pytest.raises(pcsdk.BackendError, match="no GPU"):
         size_pool({"CPU": 4.0}, on_gpu, None)
+
+
+def test_the_manuals_commands_run(batch, cli):
+    Path("orchard").mkdir()
+    for name in "photo.jpg", "orchard/1.jpg":
+        shutil.copy(pcsdk.SAMPLE, name)
+    page = (Path(__file__).parent.parent / "docs" / "batch.md").read_text("utf-8")
+    TABLE.unlink()
+    shutil.rmtree(PROGRESS)
+    for command in re.search(r"```sh\n(.*?)```", page, re.S)[1].splitlines():
+        assert cli(*shlex.split(command)[1:])[0] == 0
+    assert 25 <= int(counts()["orchard/1.jpg"]) <= 42 and Path("counts.parquet").exists()
 
 
 @given(st.lists(st.tuples(st.integers(0, 10**8), st.booleans()), max_size=40), st.integers(1, 40), st.integers(1, 9))

@@ -15,6 +15,8 @@ from pcsdk.version import __version__
 from pcsdk.video.result import columns
 from pcsdk.video.zones import Zones
 
+GPU_BACKENDS = ("cuda", "tensorrt")
+
 _COLUMNS = {
     "key": pa.binary(16),
     "count": pa.int64(),
@@ -43,6 +45,7 @@ class Job:
     model: str  # a shipped one's name, or a folder's whole path
     model_digest: str
     backend: str
+    precision: str
     threads: int
     scale_prior: bool
     dictionary: Names
@@ -56,6 +59,7 @@ class Job:
         """Rows belong in one table only if all of these are the same."""
         return {
             "model": self.model_digest,
+            "precision": self.precision,
             "prompt": _digest(_shown(self.prompt)),
             "zones": _digest(self.zones.to_dict()),
             "--scale-prior": _digest(self.scale_prior),

@@ -9,11 +9,10 @@ from typing import Any
 import pyarrow as pa
 
 from pcsdk.batch.inputs import Input, shares
-from pcsdk.batch.job import Job
+from pcsdk.batch.job import GPU_BACKENDS, Job
 from pcsdk.batch.worker import Row, Worker
 from pcsdk.errors import BackendError, require
 
-GPU_BACKENDS = ("cuda", "tensorrt")
 LONE_TRIES = 2
 DIED = "Its worker died each time it was counted. It may need more memory: try fewer --workers, or `pcsdk count`."
 

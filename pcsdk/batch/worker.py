@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 
 from pcsdk.batch.inputs import Input, printable
-from pcsdk.batch.job import Job, model_digest
+from pcsdk.batch.job import GPU_BACKENDS, Job, model_digest
 from pcsdk.batch.stores import store_of
 from pcsdk.bundle import Bundle
 from pcsdk.counter import Counter
@@ -28,7 +28,8 @@ class Worker:
             raise ModelError(f"{job.model} is another model on one of the nodes. Copy the same one to all of them.")
         cv2.setNumThreads(job.threads)
         self._job = job
-        self._counter = Counter(job.model, job.backend, job.threads, job.scale_prior, job.dictionary)
+        precision = "auto" if job.backend in GPU_BACKENDS else job.precision
+        self._counter = Counter(job.model, job.backend, job.threads, job.scale_prior, job.dictionary, precision)
 
     def count(self, one: Input) -> Row:
         location = os.fsdecode(one.location)

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from pcsdk.batch.cluster import check_address, running_ray
 from pcsdk.batch.inputs import Input, find_inputs
-from pcsdk.batch.job import Job, model_digest
+from pcsdk.batch.job import GPU_BACKENDS, Job, model_digest
 from pcsdk.batch.pool import count_on_ray
 from pcsdk.batch.progress import Progress
 from pcsdk.batch.stores import store_of
@@ -90,17 +90,18 @@ def _job(arguments: Namespace) -> Job:
     if arguments.on:
         with store_of(arguments.on).on_disk(arguments.on) as path:
             frame = read_picture(path)
-    here = {"backend": "auto"} if arguments.address else {}  # a cluster's head seldom has a GPU
-    with open_counter(Namespace(**vars(arguments) | here)) as counter:
+    elsewhere = arguments.address and arguments.backend in GPU_BACKENDS  # a cluster's head seldom has a GPU
+    with open_counter(Namespace(**vars(arguments) | {"backend": "auto"}) if elsewhere else arguments) as counter:
         prompt = build_prompt(counter, arguments, frame)
         if prompt.unseen:
             counter.count(np.zeros((64, 64), np.uint8), prompt=prompt)
-        backend = counter.backend if arguments.backend == "auto" else arguments.backend
-    model = arguments.model if arguments.model in SHIPPED else str(Path(arguments.model).resolve())
+        backend, precision = (arguments.backend, "fp16") if elsewhere else (counter.backend, counter.precision)
+    model = arguments.model if arguments.model in SHIPPED else str(Path(arguments.model).absolute())
     return Job(
         model=model,
         model_digest=model_digest(Bundle.open(model)),
         backend=backend,
+        precision=precision,
         threads=arguments.threads or 1,
         scale_prior=arguments.scale_prior,
         dictionary=arguments.dictionary,
