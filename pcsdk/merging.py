@@ -20,6 +20,9 @@ class Part(NamedTuple):
 
 def stitch(parts: Sequence[Part]) -> Detections:
     """Join the finds of neighbouring parts. An object on a seam goes to exactly one."""
+    if len(parts) == 1:
+        ((part, scale, found),) = parts
+        return found[part.holds(found.points, SEAM / scale)]
     inner, border = [], Detections.join([])
     for part, scale, found in parts:
         deep = part.holds(found.points, -2 * SEAM / scale)

@@ -1,6 +1,6 @@
 """Count one kind: find its scale, zoom where its objects crowd, and look from afar where they are large."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from pcsdk.scan import Patch, Scanner
 from pcsdk.windows import Window
 
 # Lengths, as multiples of the side at which the model sees objects best.
+TINY = 0.55
 SMALL = 0.7
 LARGE = 1.6
 CLOSE = 0.45  # centres nearer than this begin to merge
@@ -44,6 +45,7 @@ class Survey:
         self._scanner, self._kind = scanner, kind
         self._model, self._whole = scanner.model, Window.of(scanner.frame)
         self._patches: list[Patch] = []
+        self._looks: dict[float, Detections] = {}
 
     def search(self, likely: list[float]) -> float | None:
         """For a prompt from another picture: the scale that suits the objects here, or None if the kind is absent."""
@@ -78,7 +80,9 @@ class Survey:
         return found[np.argsort(-found.scores * found.likeness.sum(1))[:3]]
 
     def _look(self, scale: float) -> Detections:
-        return stitch_patches(self._scanner.scan(self._kind, self._whole, scale))
+        if scale not in self._looks:
+            self._looks[scale] = stitch_patches(self._scanner.scan(self._kind, self._whole, scale))
+        return self._looks[scale]
 
     def _sides(self, found: Detections, scale: float) -> np.ndarray:
         return found.sides * scale / self._model.object_side
@@ -105,6 +109,8 @@ class Survey:
     def _count(self, region: Window, scale: float) -> tuple[Detections, float]:
         patches = self._scanner.scan(self._kind, region, scale)
         self._patches += patches
+        if self._is_littered:
+            patches = [replace(one, found=one.found[self._sides(one.found, self._scale) > SMALL]) for one in patches]
         parts = [part for patch in patches for part in self._refine(patch)]
         return stitch([part for part, _ in parts]), sum(mass for _, mass in parts)
 
@@ -141,9 +147,21 @@ class Survey:
     @cached_property
     def _usual_likeness(self) -> float:
         """Of the sure finds that have the exemplars' own size."""
-        scale = self._patches[0].scale
-        sure = self._look(scale).above(SURE)
-        return _likeness(sure[np.abs(np.log(self._sides(sure, scale))) < 0.3])
+        sure = self._look(self._scale).above(SURE)
+        return _likeness(sure[np.abs(np.log(self._sides(sure, self._scale))) < 0.3])
+
+    @cached_property
+    def _is_littered(self) -> bool:
+        """Distance shrinks a kind by degrees. Tiny, strange finds with few of middling size are crumbs or footprints."""
+        found = self._look(self._scale).above(self._model.threshold)
+        sides = self._sides(found, self._scale)
+        tiny, middling = found[sides < TINY], ((sides >= TINY) & (sides < 0.8)).sum()
+        return len(tiny) > max(CROWD, 5 * middling) and self._usual_likeness - _likeness(tiny) > STRANGE
+
+    @property
+    def _scale(self) -> float:
+        """Of the first pass."""
+        return self._patches[0].scale
 
     def _crowded(self, patch: Patch) -> bool:
         found = patch.found[patch.part.holds(patch.found.points)].above(self._model.threshold)
