@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import signal
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +15,7 @@ from drawn import text
 from services import wait_until
 
 import pcsdk
+from pcsdk.bundle import MODELS
 
 parquet = pytest.importorskip("pyarrow.parquet")
 
@@ -154,6 +156,11 @@ def test_a_bucket_is_counted_on_a_cluster_into_a_bucket(batches):
         assert empty["error"].startswith("s3://yard/in/empty.jpg is empty")
         assert len(first["boxes"]) == 5 and all(0 < x < WIDTH and 0 < y < HEIGHT for x, y in first["points"])
         assert road["frame_counts"] == [4] * 30 and road["frame_times"][-1] == 2.9
+
+        shutil.copytree(MODELS / "nano", "ours")  # the node has another working folder, and so lacks it
+        elsewhere = "--model", "/proc/self/cwd/ours", "-o", "other.parquet", "--workers", 1
+        status, _, errors = batches.run(*command, *elsewhere, "--address", address)
+        assert status == 2 and "ours is not a model" in errors.splitlines()[-1] and "Traceback" not in errors, errors
 
     s3.delete_object(Bucket="yard", Key="in/empty.jpg")
     status, output, errors = batches.run(*command)

@@ -13,7 +13,12 @@ from urllib.parse import urlsplit
 
 from pcsdk.errors import BackendError, InputError, require
 
-_QUIET = "RAY_BACKEND_LOG_LEVEL", "RAY_DATA_LOG_LEVEL"  # every pool of actors logs a harmless error
+# Every pool of actors logs a harmless error, and every retry a page of text.
+_QUIET = {
+    "RAY_BACKEND_LOG_LEVEL": "FATAL",
+    "RAY_DATA_LOG_LEVEL": "FATAL",
+    "RAY_enable_output_error_log_if_still_retry": "0",
+}
 # Despite its name, it holds on Linux. Otherwise Ray finds its address by a socket to 8.8.8.8, and listens on that.
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _STORE_BYTES = 256 << 20  # only names and rows pass through it
@@ -42,8 +47,8 @@ def check_address(address: str) -> None:
 def running_ray(address: str | None, cpus: int | None) -> Iterator[ModuleType]:
     """Ray reads its settings as it is imported, so nothing may import it before this."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    for level in _QUIET:
-        os.environ.setdefault(level, "FATAL")
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
     if address is None:
         # The token keeps this machine's other users out. Under `uv run`, Ray would copy the whole working folder.
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
