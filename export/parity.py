@@ -1,16 +1,18 @@
 """Check a bundle's graphs against the PyTorch network they came from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from pcsdk.backends.ort import CPU, import_onnxruntime
-from pcsdk.bundle import INT8, PRECISIONS, STAGES, Bundle
+from pcsdk.backends.contract import FEATURES
+from pcsdk.backends.ort import CPU, OrtBackend
+from pcsdk.bundle import INT8, PRECISIONS, Bundle
 from pcsdk.errors import ModelError
 from pcsdk.pictures import read_picture
 from pcsdk.sample import SAMPLE, SAMPLE_BOX
 from pcsdk.tokens import box_mask, decoder_inputs, pool
-from pcsdk.training.inference import DECODER_OUTPUTS, TorchBackend
+from pcsdk.training.inference import TorchBackend
 from pcsdk.training.network import Network
 from pcsdk.windows import View, Window
 
@@ -39,12 +41,7 @@ def int8_difference(network: Network, bundle: Bundle) -> float:
 
 
 def differences(network: Network, bundle: Bundle, precision: str) -> Iterator[tuple[str, float]]:
-    onnxruntime = import_onnxruntime(CPU)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3  # on a CPU, it warns of each float16 node that it must widen
-    encoder, decoder = (
-        onnxruntime.InferenceSession(str(bundle.graph(stage, precision)), options, [CPU.name]) for stage in STAGES
-    )
+    backend = OrtBackend(bundle, replace(CPU, precision=precision))
     reference, frame = TorchBackend(network, bundle.manifest.steps), read_picture(SAMPLE)
     corners = np.reshape(SAMPLE_BOX, (2, 2))
     # Neither shape is the traced one.
@@ -54,12 +51,10 @@ def differences(network: Network, bundle: Bundle, precision: str) -> Iterator[tu
         sizes = np.diff(corners, axis=0) * view.scale
         token = pool(features, box_mask(view.to_network(corners.mean(0))[None], sizes, features.shape[1:]))
         prompt = decoder_inputs(token[None], sizes)
-        wanted = {"features": features[None], **reference.run(view.pixels, [prompt])[0]}
-        shared = [output.name for output in encoder.get_outputs()]
-        got = dict(zip(shared, encoder.run(shared, {"pixels": view.pixels[None]}), strict=True))
-        got |= zip(DECODER_OUTPUTS, decoder.run(DECODER_OUTPUTS, {**got, **prompt}), strict=True)
+        wanted = {FEATURES: features, **reference.run(view.pixels, [prompt])[0]}
+        got = {FEATURES: backend.encode(view.pixels), **backend.run(view.pixels, [prompt])[0]}
         for name in wanted:
-            yield name, _difference(name, got[name].astype(np.float32), wanted[name])
+            yield name, _difference(name, got[name], wanted[name])
 
 
 def _difference(name: str, got: np.ndarray, wanted: np.ndarray) -> float:

@@ -161,8 +161,7 @@ class Counter:
         # A camera may reuse the caller's buffer before the result is plotted.
         kept = frame.copy() if isinstance(given, np.ndarray) and np.may_share_memory(given, frame) else frame
         return [
-            Result.of(kept, prompt, tally, find_doubts(frame, prompt, tally))
-            for prompt, tally in zip(prompts, tallies, strict=True)
+            Result.of(kept, prompt, tally, find_doubts(tally)) for prompt, tally in zip(prompts, tallies, strict=True)
         ]
 
 

@@ -4,8 +4,6 @@ from enum import Enum
 
 import numpy as np
 
-from pcsdk.exemplars import shown_in
-from pcsdk.prompt import Prompt
 from pcsdk.survey import Tally
 
 LEAST_SIDE = 8  # frame pixels
@@ -28,8 +26,8 @@ _ADVICE = {
 }
 
 
-def find_doubts(frame: np.ndarray, prompt: Prompt, tally: Tally) -> tuple[Doubt, ...]:
-    found, shown = tally.found, shown_in(frame, prompt.positives)
+def find_doubts(tally: Tally) -> tuple[Doubt, ...]:
+    found, shown = tally.found, tally.shown
     sides = found.sides if found else [one.side for one in shown]
     signs = {
         Doubt.DISAGREEMENT: abs(len(found) - tally.mass) > 0.25 * max(len(found), tally.mass) + 1,

@@ -31,8 +31,8 @@ def tally_kinds(model: Model, frame: np.ndarray, prompts: Sequence[Prompt], scal
         for slot, kind in enumerate(group):
             survey = Survey(scanner, slot)
             if shown[kind]:
-                tally = survey.tally(_scale(model, frame, side))
-                tallies[kind] = normalise(tally, shown[kind]) if scale_prior else tally
+                tally = replace(survey.tally(_scale(model, frame, side)), shown=shown[kind])
+                tallies[kind] = normalise(tally) if scale_prior else tally
             else:
                 tallies[kind] = _tally_elsewhere(survey, model, frame, prompts[kind], side)
     return _share_out(list(tallies.values()))

@@ -1,6 +1,5 @@
 """CounTR's test-time normalisation: an exemplar's box holds one object, so more mass there means counting parts."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +12,9 @@ from pcsdk.windows import Window
 WELL_ABOVE_ONE = 1.8
 
 
-def normalise(tally: Tally, shown: Sequence[Exemplar]) -> Tally:
+def normalise(tally: Tally) -> Tally:
     """Divide the count by the mean mass in the exemplars' boxes, if that is well above one."""
-    boxes = [one for one in shown if not one.clicked]
+    boxes = [one for one in tally.shown if not one.clicked]
     if not boxes or (mass := np.mean([_mass_in(tally, one) for one in boxes])) < WELL_ABOVE_ONE:
         return tally
     found, reach = tally.found, boxes[0].size / boxes[0].zoom / 2

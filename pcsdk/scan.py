@@ -31,7 +31,7 @@ class Patch:
 
 
 class Scanner:
-    """Decodes every kind from each encoding and remembers the answers, so that kinds share their passes."""
+    """Kinds ask in their order. Each pass also answers for those still to ask, so that they share its encoding."""
 
     def __init__(self, model: Model, frame: np.ndarray, prompts: Sequence[Prompt]) -> None:
         self.model, self.frame = model, frame
@@ -39,22 +39,29 @@ class Scanner:
             [encode_exemplars(model, exemplars) for exemplars in (prompt.positives, prompt.negatives) if exemplars]
             for prompt in prompts
         ]
-        self._passes: dict[tuple[Window, float], list[list[Patch]]] = {}
+        self._passes: dict[tuple[Window, float], list[dict[int, Patch]]] = {}
 
     def scan(self, kind: int, region: Window, scale: float) -> list[Patch]:
-        if (region, scale) not in self._passes:
-            parts = tiles(self.frame, region, scale, self.model.tile)
-            self._passes[region, scale] = [self._tile(part, window, scale) for part, window in parts]
+        self.prepare(kind, [region], scale)
         return [kinds[kind] for kinds in self._passes[region, scale]]
 
-    def _tile(self, part: Window, window: Window, scale: float) -> list[Patch]:
+    def prepare(self, kind: int, regions: Sequence[Window], scale: float) -> None:
+        """Make the passes over several regions as one batch of tiles."""
+        new = [region for region in regions if (region, scale) not in self._passes]
+        jobs = [(region, tile) for region in new for tile in tiles(self.frame, region, scale, self.model.tile)]
+        answers = self.model.backend.map(lambda job: self._tile(kind, *job[1], scale), jobs)
+        for (region, _), patches in zip(jobs, answers, strict=True):
+            self._passes.setdefault((region, scale), []).append(patches)
+
+    def _tile(self, first: int, part: Window, window: Window, scale: float) -> dict[int, Patch]:
         view = View.cut(self.frame, window, scale)
-        answers = iter(self.model.backend.run(view.pixels, [one for pair in self._questions for one in pair]))
+        questions = self._questions[first:]
+        answers = iter(self.model.backend.run(view.pixels, [one for pair in questions for one in pair]))
         corners = view.to_network(np.reshape(part, (2, 2))) / MAP_STRIDE
-        patches = []
-        for _, *negatives in self._questions:
+        patches = {}
+        for kind, (_, *negatives) in enumerate(questions, first):
             maps = _without(next(answers), next(answers)) if negatives else next(answers)
-            patches.append(Patch(part, scale, read_peaks(view, maps), _cells(maps["density"], corners).copy()))
+            patches[kind] = Patch(part, scale, read_peaks(view, maps), _cells(maps["density"], corners).copy())
         return patches
 
 

@@ -1,5 +1,6 @@
 """Count one kind: find its scale, zoom where its objects crowd, and look from afar where they are large."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from pcsdk.crowds import read_crowd
 from pcsdk.detections import Detections, close_pairs
 from pcsdk.merging import Part, overlay, stitch, stitch_patches
 from pcsdk.model import MAX_SCALE
+from pcsdk.prompt import Exemplar
 from pcsdk.scan import Patch, Scanner
 from pcsdk.windows import Window
 
@@ -23,7 +25,6 @@ CROWD, CROWD_SHARE = 4, 0.45  # a zoom costs a pass, so it takes more small or t
 
 HINT = 0.25  # a score too low to count, but enough to say where to look
 SURE = 0.6
-SPREAD = 0.2  # of log sizes; a wider one suggests perspective, and so objects too large to be seen at this scale
 AFAR = 3.0  # a look from afar shrinks the picture by this much, and so costs a ninth of a pass
 GOOD_FIT = 0.4
 SURE_FIT = 0.5
@@ -38,6 +39,7 @@ class Tally:
     found: Detections
     patches: list[Patch]  # coarse to fine
     mass: float  # the density's sum, each place read at its finest scale
+    shown: Sequence[Exemplar] = ()  # the exemplars that were marked on this very frame
 
 
 class Survey:
@@ -46,6 +48,7 @@ class Survey:
         self._model, self._whole = scanner.model, Window.of(scanner.frame)
         self._patches: list[Patch] = []
         self._looks: dict[float, Detections] = {}
+        self._fits: dict[float, float] = {}
 
     def search(self, likely: list[float]) -> float | None:
         """For a prompt from another picture: the scale that suits the objects here, or None if the kind is absent."""
@@ -98,6 +101,11 @@ class Survey:
 
     def _fit(self, scale: float) -> float:
         """How sure the network is at this scale, in 0..1. Zero if nothing that it finds is like the exemplars."""
+        if scale not in self._fits:
+            self._fits[scale] = self._measure_fit(scale)
+        return self._fits[scale]
+
+    def _measure_fit(self, scale: float) -> float:
         hints = self._look(scale).above(HINT)
         kind = hints.likeness[:, 1]
         # Among many finds one is alike by chance, so a lone one must be far more alike.
@@ -120,16 +128,17 @@ class Survey:
         columns, rows = np.where(
             patch.part.size * patch.scale < 2 * LEAST_PART * self._model.object_side, 1, 2
         ).tolist()
-        quarters = [patch.within(part) for part in patch.part.split(columns, rows)]
-        crowded = [self._crowded(quarter) for quarter in quarters]
-        if not any(crowded):
+        quarters = patch.part.split(columns, rows)
+        if not (crowded := self._crowded(quarters, counted, patch.scale)):
             return [(Part(patch.part, patch.scale, counted), float(patch.density.sum()))]
+        if can_zoom := finer > 1.3 * patch.scale:
+            self._scanner.prepare(self._kind, crowded, finer)
         parts = []
-        for quarter, zoom in zip(quarters, crowded, strict=True):
+        for quarter in map(patch.within, quarters):
             found, mass = counted, float(quarter.density.sum())
-            if zoom and finer > 1.3 * patch.scale:
+            if quarter.part in crowded and can_zoom:
                 found, mass = self._zoom(quarter, counted, finer)
-            elif zoom:  # the picture holds no more detail
+            elif quarter.part in crowded:  # the picture holds no more detail
                 found = read_crowd(quarter, self._model.threshold)
             parts.append((Part(quarter.part, patch.scale, found), mass))
         return parts
@@ -152,7 +161,7 @@ class Survey:
 
     @cached_property
     def _is_littered(self) -> bool:
-        """Distance shrinks a kind by degrees. Tiny, strange finds with few of middling size are crumbs or footprints."""
+        """Distance shrinks a kind by degrees. Tiny, strange finds with few of middling size are debris."""
         found = self._look(self._scale).above(self._model.threshold)
         sides = self._sides(found, self._scale)
         tiny, middling = found[sides < TINY], ((sides >= TINY) & (sides < 0.8)).sum()
@@ -163,18 +172,18 @@ class Survey:
         """Of the first pass."""
         return self._patches[0].scale
 
-    def _crowded(self, patch: Patch) -> bool:
-        found = patch.found[patch.part.holds(patch.found.points)].above(self._model.threshold)
-        reach = CLOSE * self._model.object_side / patch.scale
+    def _crowded(self, parts: list[Window], found: Detections, scale: float) -> list[Window]:
+        reach = CLOSE * self._model.object_side / scale
         i, j = close_pairs(found.points, found.points, reach)
-        tight = self._sides(found, patch.scale) < SMALL
+        tight = self._sides(found, scale) < SMALL
         tight[i[(i != j) & (np.linalg.norm(found.points[i] - found.points[j], axis=1) < reach)]] = True
-        return bool(tight.sum() > max(CROWD, CROWD_SHARE * len(found)))
+        inside = {part: tight[part.holds(found.points)] for part in parts}
+        return [part for part in parts if inside[part].sum() > max(CROWD, CROWD_SHARE * len(inside[part]))]
 
     def _add_large(self, found: Detections, scale: float) -> Detections:
         sides = self._sides(self._look(scale).above(HINT), scale)
         room = self._whole.size.min() * scale / AFAR > 1.5 * self._model.object_side
-        if not (room and len(sides) and (sides.max() > LARGE or np.log(sides).std() > SPREAD)):
+        if not (room and (sides > LARGE).any()):
             return found
         afar = self._look(scale / AFAR).above(self._model.threshold)
         large = afar[self._sides(afar, scale) > LARGE]

@@ -1,5 +1,7 @@
 """Tiles, seams and pairing, with no network."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -67,5 +69,7 @@ def test_the_scale_prior_divides_by_the_mass_in_the_box(mass, count):
     density[5, 5] = mass
     tally = Tally(halves, [Patch(Window(0, 0, 160, 40), 1.0, halves, density)], 6)
     centre = np.array([20.0, 20.0])
-    kept = normalise(tally, [Exemplar(None, centre, np.array([32.0, 32.0]), 1.0, (160, 40), centre)]).found
+    kept = normalise(
+        replace(tally, shown=[Exemplar(None, centre, np.array([32.0, 32.0]), 1.0, (160, 40), centre)])
+    ).found
     assert len(kept) == count and set(kept.points[:, 0] // 60) == {0, 1, 2}

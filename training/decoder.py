@@ -127,4 +127,4 @@ class Decoder(nn.Module):
 
 def _pointwise(layer: nn.Conv2d, cells: Tensor, gain: float = 1) -> Tensor:
     """A 1 x 1 convolution of channels-last cells, which spares the exported graphs a change of layout."""
-    return F.linear(cells, layer.weight.flatten(1) * gain, layer.bias)
+    return F.linear(cells.flatten(0, 2), layer.weight.flatten(1) * gain, layer.bias).view(*cells.shape[:3], -1)

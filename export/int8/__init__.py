@@ -6,8 +6,10 @@ from pcsdk.bundle import INT8, STAGES, graph_name
 from pcsdk.export.int8.calibration import calibration_inputs
 from pcsdk.export.int8.editor import Editor
 from pcsdk.export.int8.folding import fold_gains
+from pcsdk.export.int8.pruning import prune_idle_branches
 from pcsdk.export.int8.quantise import quantise
-from pcsdk.export.int8.shortcuts import fuse_attention, group_pixels, hoist_prompt_free, shuffle_channels_last
+from pcsdk.export.int8.sharing import share_prompt_free
+from pcsdk.export.int8.shortcuts import fuse_attention, group_pixels, shuffle_channels_last
 from pcsdk.training.network import Network
 
 
@@ -18,7 +20,8 @@ def write_int8_graphs(network: Network, folder: Path) -> None:
     for stage, graph in zip(STAGES, graphs, strict=True):
         for rewrite in fold_gains, group_pixels, shuffle_channels_last, fuse_attention:
             rewrite(graph)
+        prune_idle_branches(graph, inputs[stage])
         quantise(graph, inputs[stage])
-    hoist_prompt_free(encoder, decoder)
+    share_prompt_free(encoder, decoder)
     for stage, graph in zip(STAGES, graphs, strict=True):
         (folder / graph_name(stage, INT8)).write_bytes(graph.serialised())

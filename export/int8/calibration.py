@@ -18,7 +18,7 @@ from pcsdk.windows import View, Window
 
 SIDE = 192
 SCENES = 40
-USUAL = 0.9  # a range holds all the values of this share of the pictures
+USUAL = 0.75  # a range holds all the values of this share of the pictures
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,15 @@ class Seen:
     lows: np.ndarray
     highs: np.ndarray
     means: np.ndarray
+    variances: np.ndarray
 
     @property
     def mean(self) -> np.ndarray:
         return self.means.mean(0)
+
+    @property
+    def deviation(self) -> np.ndarray:
+        return np.sqrt(self.variances.mean(0) + self.means.var(0))
 
     @property
     def reach(self) -> np.ndarray:
@@ -76,5 +81,5 @@ def observe(graph: Editor, values: Sequence[Value], inputs: Sequence[Arrays]) ->
     for arrays in graph.evaluate(list(rows), inputs):
         for figures, array in zip(rows.values(), arrays, strict=True):
             cells = array[0].reshape(array.shape[1], -1).T if array.ndim == 4 else array[0]
-            figures.append((cells.min(0), cells.max(0), cells.mean(0)))
+            figures.append((cells.min(0), cells.max(0), cells.mean(0), cells.var(0)))
     return {value: Seen(*map(np.stack, zip(*figures, strict=True))) for value, figures in rows.items()}

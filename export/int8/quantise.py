@@ -42,6 +42,8 @@ def quantise(graph: Editor, inputs: Sequence[Arrays]) -> None:
             result, (whole, *grid) = node.outputs[0], sources[0].inputs
             moved = graph.op(node.op_type, whole, *node.inputs[1:], **node.attributes)
             replacement = graph.op("DequantizeLinear", moved, *grid)
+        elif node.op_type == "Shape" and sources[0]:
+            result, replacement = node.outputs[0], graph.op("Shape", sources[0].inputs[0], **node.attributes)
         else:
             continue
         result.replace_all_uses_with(replacement)

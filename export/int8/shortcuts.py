@@ -1,12 +1,9 @@
 """Rewrites that give the same answers sooner in ONNX Runtime, whose integer layers keep channels last."""
 
-from typing import Any
-
 import numpy as np
 import onnx_ir as ir
 
-from pcsdk.backends.contract import FEATURES
-from pcsdk.export.int8.editor import CONTRIB, Editor, Value, is_constant, made_by, shape_of
+from pcsdk.export.int8.editor import CONTRIB, Editor, made_by, shape_of
 from pcsdk.training.encoder import HEAD_WIDTH, MEAN, SPREAD
 
 CHANNELS_LAST, CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
@@ -63,30 +60,3 @@ def fuse_attention(graph: Editor) -> None:
         parts = ir.node("Split", [start], {"axis": 2, "num_outputs": 3}, num_outputs=3, graph=graph.graph).outputs
         heads = shape_of(start.producer().inputs[1])[0] // 3 // HEAD_WIDTH
         end.replace_all_uses_with(graph.op("MultiHeadAttention", *parts, domain=CONTRIB, num_heads=heads))
-
-
-def hoist_prompt_free(encoder: Editor, decoder: Editor) -> None:
-    """Move what the decoder computes from the features alone into the encoder, so that all prompts share it."""
-    (features,) = (value for value in decoder.graph.inputs if value.name == FEATURES)
-    moved: dict[Value, Value] = {features: encoder.graph.outputs[0]}
-
-    def twin(value: Value) -> Value:
-        if value is None or value in moved:
-            return moved.get(value)
-        if value.is_initializer():
-            return encoder.constant(value.const_value)
-        node = value.producer()
-        attributes: dict[str, Any] = dict(node.attributes)
-        return encoder.op(node.op_type, *map(twin, node.inputs), domain=node.domain, **attributes)
-
-    for node in decoder.nodes():
-        varying = [value for value in node.inputs if value is not None and not is_constant(value)]
-        if node.op_type != "Shape" and varying and all(value in moved for value in varying):
-            moved[node.outputs[0]] = twin(node.outputs[0])
-    shared = [value for value in moved if any(user.outputs[0] not in moved for user in value.consumers())]
-    for number, value in enumerate(value for value in shared if value is not features):
-        output = moved[value]
-        output.name, output.type = f"shared{number}", ir.TensorType(ir.DataType.FLOAT)
-        encoder.graph.outputs.append(output)
-        decoder.graph.inputs.append(given := ir.val(output.name, type=output.type))
-        value.replace_all_uses_with(given)

@@ -1,17 +1,21 @@
 """What every back end provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 Arrays = Mapping[str, np.ndarray]
 Shape = tuple[int, ...]
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
 
 PIXELS = "pixels"  # the encoder's input
 FEATURES = "features"  # the encoder's output, and an input of the decoder
+CELLS = "cells"  # the same in the INT8 graphs, with the channels last
 
 
 class Backend(ABC):
@@ -33,6 +37,10 @@ class Backend(ABC):
 
         A prompt holds the decoder's inputs other than the features; each answer holds its outputs, by name.
         """
+
+    def map(self, work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
+        """Do jobs that call this back end and are independent of one another, at once if that is faster."""
+        return [work(job) for job in jobs]
 
     @abstractmethod
     def close(self) -> None:

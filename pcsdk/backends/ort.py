@@ -1,9 +1,11 @@
 """The ONNX Runtime back ends. CPU and CUDA differ only in their `Provider`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from pcsdk.backends.checks import CLOSED, check_pixels, check_prompts
-from pcsdk.backends.contract import PIXELS, Arrays, Backend, Graph, GraphFiles
+from pcsdk.backends.contract import CELLS, PIXELS, Arrays, Backend, Graph, GraphFiles, Job, Outcome
+from pcsdk.backends.team import Team
 from pcsdk.bundle import INT8, STAGES, Bundle, graph_name
 from pcsdk.errors import BackendError, PcsdkError, require
 
@@ -43,7 +46,7 @@ def import_onnxruntime(provider: Provider) -> ModuleType:
 
 
 class OrtBackend(Backend):
-    """Needs no lock: sessions are thread-safe, and each call has its own IO bindings."""
+    """Calls need no lock: sessions are thread-safe, and each call has its own IO bindings."""
 
     def __init__(self, bundle: Bundle, provider: Provider, threads: int | None = None) -> None:
         self.name, self.precision = provider.device, provider.precision
@@ -52,38 +55,45 @@ class OrtBackend(Backend):
         with _reporting_errors(self.name):
             if provider == CUDA and hasattr(onnxruntime, "preload_dlls"):  # new in 1.21
                 onnxruntime.preload_dlls()  # finds the CUDA and cuDNN that pip installed
-            encoder, decoder = (
-                _open_session(onnxruntime, bundle.graph(stage, provider.precision), provider, threads)
-                for stage in STAGES
-            )
-        self._sessions: tuple[Any, Any] | None = (encoder, decoder)
+            self._graphs = {stage: bundle.graph(stage, provider.precision) for stage in STAGES}
+            encoder, decoder = (open_session(graph, provider, threads) for graph in self._graphs.values())
+        self._sessions: dict[tuple[str, bool], Any] | None = {("encoder", False): encoder, ("decoder", False): decoder}
+        self._provider, self._opening = provider, threading.Lock()
+        self._team = Team(1 if provider == CUDA else threads or _allowed_cores() or os.cpu_count() or 1)
         self._shared = [item.name for item in encoder.get_outputs()]  # the features, and what follows from them alone
         prompt_inputs = [item for item in decoder.get_inputs() if item.name not in self._shared]
         self._prompt_shapes = {item.name: tuple(item.shape) for item in prompt_inputs}
         self._answer_names = [item.name for item in decoder.get_outputs()]
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
-        encoder, _ = self._open_sessions()
         with _reporting_errors(self.name):
-            features = self._encode(encoder, pixels).copy_outputs_to_cpu()[0]
-        return features[0].astype(np.float32, copy=False)
+            (features,) = self._encode(pixels).copy_outputs_to_cpu()[0]
+        return (np.moveaxis(features, 2, 0) if CELLS in self._shared else features).astype(np.float32, copy=False)
 
     def run(self, pixels: np.ndarray, prompts: Sequence[Arrays]) -> list[Arrays]:
-        encoder, decoder = self._open_sessions()
         check_prompts(prompts, self._prompt_shapes)
         with _reporting_errors(self.name):
-            encoded = self._encode(encoder, pixels)  # owns the features, so it must outlive the decoding
-            return [self._decode(decoder, encoded.get_outputs(), prompt) for prompt in prompts]
+            encoded = self._encode(pixels)  # owns the features, so it must outlive the decoding
+            return self.map(partial(self._decode, encoded.get_outputs()), prompts)
+
+    def map(self, work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
+        return self._team.map(work, jobs)
 
     def close(self) -> None:
-        self._sessions = None  # a call in progress keeps its own references, and finishes
+        self._sessions = None  # a pass in progress keeps its own references, and finishes
 
-    def _open_sessions(self) -> tuple[Any, Any]:
+    def _session(self, stage: str) -> Any:
+        """The team's members share sessions of one thread, which open when they are first wanted."""
         if (sessions := self._sessions) is None:
             raise BackendError(CLOSED)
-        return sessions
+        key = stage, self._team.is_member()
+        if key not in sessions:
+            with self._opening:
+                sessions[key] = sessions.get(key) or open_session(self._graphs[stage], self._provider, 1)
+        return sessions[key]
 
-    def _encode(self, encoder: Any, pixels: np.ndarray) -> Any:
+    def _encode(self, pixels: np.ndarray) -> Any:
+        encoder = self._session("encoder")
         check_pixels(pixels, self._tile)
         binding = encoder.io_binding()
         for name in self._shared:
@@ -91,7 +101,8 @@ class OrtBackend(Backend):
         _run(encoder, binding, {PIXELS: pixels[None]})
         return binding
 
-    def _decode(self, decoder: Any, shared: list[Any], prompt: Arrays) -> Arrays:
+    def _decode(self, shared: list[Any], prompt: Arrays) -> Arrays:
+        decoder = self._session("decoder")
         binding = decoder.io_binding()
         for name, value in zip(self._shared, shared, strict=True):
             binding.bind_ortvalue_input(name, value)
@@ -106,7 +117,7 @@ class OrtGraph(Graph):
         self._device, self._input = provider.device, files.profile.input
         path = files.folder / graph_name(files.stage, provider.precision)
         with _reporting_errors(self._device):
-            self._session = _open_session(import_onnxruntime(provider), path, provider, threads)
+            self._session = open_session(path, provider, threads)
 
     def run(self, array: np.ndarray) -> np.ndarray:
         if (session := self._session) is None:
@@ -138,11 +149,14 @@ def _run(session: Any, binding: Any, inputs: Arrays) -> None:
     binding.synchronize_outputs()  # each session has its own CUDA stream
 
 
-def _open_session(onnxruntime: ModuleType, graph: Path, provider: Provider, threads: int | None) -> Any:
+def open_session(graph: Path, provider: Provider, threads: int | None) -> Any:
+    onnxruntime = import_onnxruntime(provider)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or _default_threads()
-    # Otherwise waiting threads spin on the cores that the other session, OpenCV and other processes need.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = threads or _allowed_cores()
+    if provider.name == CPU.name:
+        options.log_severity_level = 3  # or it warns of each float16 node that it must widen
+    # Between runs, waiting threads would spin on the cores that the other session, OpenCV and other processes need.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(str(graph), options, providers=[(provider.name, dict(provider.options))])
     # ONNX Runtime turns to the CPU, with only a log line, when a provider fails to load or to run.
     session.disable_fallback()
@@ -154,7 +168,7 @@ def _open_session(onnxruntime: ModuleType, graph: Path, provider: Provider, thre
     return session
 
 
-def _default_threads() -> int:
+def _allowed_cores() -> int:
     """Leave the choice to ONNX Runtime (0), unless the process is confined to some cores, which it would ignore."""
     if hasattr(os, "sched_getaffinity") and (allowed := len(os.sched_getaffinity(0))) != os.cpu_count():
         return allowed

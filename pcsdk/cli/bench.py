@@ -4,62 +4,101 @@ import json
 import tempfile
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from pcsdk.benchmark import counting_call, peak_megabytes, peer_call, processor, scene, time_calls
-from pcsdk.cli.options import add_threads_option, positive
+from pcsdk.backends import gpu
+from pcsdk.benchmark import counting_call, processor, scene, time_calls
+from pcsdk.benchmark.peers import peer_call
+from pcsdk.benchmark.report import Row, plot, table
+from pcsdk.benchmark.stages import split_by_stage
+from pcsdk.benchmark.timing import WARM_UP, Call, summary
+from pcsdk.benchmark.variants import EVERY_WAY, Variant, open_variants, peak_alone
+from pcsdk.cli.options import add_backend_options, positive
 from pcsdk.cli.outputs import say, warn
 from pcsdk.counter import Counter
-from pcsdk.errors import InputError, require
+from pcsdk.errors import InputError, PcsdkError, require
+from pcsdk.files import write_atomically
 from pcsdk.pictures import MAX_PIXELS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", action="append", help="may be repeated (default: nano and base)")
-    parser.add_argument("--paper", action="store_true", help="also time the paper's network (needs the train extra)")
-    parser.add_argument("--peer", action="append", default=[], type=Path, metavar="FILE", help="also time an ONNX file")
-    parser.add_argument("--frame", type=_size, default=(1280, 720), metavar="WxH", help="default: 1280x720")
-    parser.add_argument("--object", type=positive, default=60, metavar="PIXELS", help="an object's side (default: 60)")
-    parser.add_argument("--runs", type=positive, default=20, help="default: 20")
-    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
-    parser.add_argument("--backend", default="auto")
-    add_threads_option(parser)
+    add = parser.add_argument
+    add("--model", action="append", help="may be repeated (default: nano and base)")
+    add("--all", action="store_true", help="time each back end and precision that works here")
+    add("--steps", action="append", default=[], type=positive, metavar="T", help="may be repeated (train extra)")
+    add("--paper", action="store_true", help="also time the paper's network (train extra)")
+    add("--peer", action="append", default=[], type=Path, metavar="FILE", help="also time an ONNX file")
+    add("--frame", type=_size, default=(1280, 720), metavar="WxH", help="default: 1280x720")
+    add("--object", type=positive, default=60, metavar="PIXELS", help="an object's side (default: 60)")
+    add("--runs", type=positive, default=50, help="default: 50")
+    add("--warm-up", type=positive, default=WARM_UP, metavar="RUNS", help=f"default: {WARM_UP}")
+    add("--json", action="store_true", help="print one JSON object a line")
+    add("--plot", type=Path, metavar="FILE.png", help="also draw the timings (eval extra)")
+    add_backend_options(parser)
 
 
 def run(arguments: Namespace) -> None:
     width, height = arguments.frame
     if not 4 <= arguments.object <= min(width / 2, height / 2, 1000) or width * height > MAX_PIXELS:
         raise InputError("Objects must be 4 to 1000 pixels and at most half the frame, and the frame within the limit.")
-    frame, box = scene(width, height, arguments.object)
-    calls, rows = {}, {}
-    for model in arguments.model or ("nano", "base"):
-        counter = Counter(model, arguments.backend, arguments.threads)
-        calls[model] = counting_call(counter, frame, box)
-        calls[model]()
-        rows[model] = {"backend": counter.backend, "peak_megabytes": peak_megabytes()}  # before any peer is loaded
+    if arguments.plot:
+        if arguments.plot.suffix.lower() != ".png":
+            raise InputError(f"The plot is a PNG, so its name must end in .png, unlike {arguments.plot}.")
+        require("matplotlib", "eval")
+    ways = EVERY_WAY if arguments.all else [(arguments.backend, arguments.precision)]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        variants = [
+            variant
+            for name in dict.fromkeys(arguments.model or ("nano", "base"))
+            for variant in open_variants(name, ways, arguments.steps, arguments.threads, Path(scratch))
+        ]
+        rows = _measure(variants, _peers(arguments, Path(scratch)), arguments)
+    hardware = {"processor": processor(), **_gpu(rows)}
+    title = f"{'; '.join(hardware.values())}\n{width} x {height}, {arguments.object}-pixel objects, a saved prompt"
+    say("\n".join(json.dumps(row | hardware) for row in rows) if arguments.json else f"{title}\n{table(rows)}")
+    if arguments.plot:
+        write_atomically(arguments.plot, plot(rows, title))
+
+
+def _peers(arguments: Namespace, scratch: Path) -> dict[str, Call]:
     peers = {str(file): peer_call(file, arguments.threads) for file in arguments.peer}
     if arguments.paper:
         paper = require("pcsdk.export.paper", "train")
         warn("making the paper's network")
-        with tempfile.TemporaryDirectory() as folder:
-            paper.write_paper_graph(Path(folder) / "paper.onnx")
-            peers["paper"] = peer_call(Path(folder) / "paper.onnx", arguments.threads)
-    times = time_calls(calls | peers, arguments.runs)
-    if not arguments.json:
-        say(f"{processor()}\n{width} x {height}, {arguments.object}-pixel objects, a saved prompt, the whole call")
-    for name, milliseconds in times.items():
-        median, slow = np.percentile(milliseconds, (50, 95)).tolist()
-        row: dict[str, Any] = {"name": name, "p50_ms": median, "p95_ms": slow, **rows.get(name, {"backend": "cpu"})}
-        row["times_as_fast_as"] = {peer: float(np.median(times[peer])) / median for peer in peers if name in calls}
-        say(json.dumps({**row, "processor": processor()}) if arguments.json else _line(row))
+        paper.write_paper_graph(scratch / "paper.onnx")
+        peers["paper"] = peer_call(scratch / "paper.onnx", arguments.threads)
+    return peers
 
 
-def _line(row: dict[str, Any]) -> str:
-    memory = f"  process peak {row['peak_megabytes']:.0f} MB" if row.get("peak_megabytes") else ""
-    ratios = "".join(f"  {ratio:.1f}x {peer}" for peer, ratio in row["times_as_fast_as"].items())
-    return "{name:8} {backend:8} p50 {p50_ms:7.1f} ms  p95 {p95_ms:7.1f} ms".format(**row) + memory + ratios
+def _measure(variants: list[Variant], peers: dict[str, Call], arguments: Namespace) -> list[Row]:
+    frame, box = scene(*arguments.frame, arguments.object)
+    ours = {variant: counting_call(Counter(variant.model), frame, box) for variant in variants}
+    times = time_calls({**ours, **peers}, arguments.runs, arguments.warm_up)
+    theirs: list[Row] = [{"name": name, "backend": "cpu", **summary(times[name])} for name in peers]
+    rows = []
+    for variant in variants:
+        backend, figures = variant.model.backend, summary(times[variant])
+        rows.append(
+            {
+                "name": variant.name,
+                "backend": backend.name,
+                "precision": backend.precision,
+                "steps": variant.steps,
+                **figures,
+                "peak_megabytes": peak_alone(variant, arguments.frame, arguments.object),
+                "stages_ms": split_by_stage(variant.model, frame, box, min(arguments.runs, 9)),
+                "times_as_fast_as": {peer["name"]: peer["p50_ms"] / figures["p50_ms"] for peer in theirs},
+            }
+        )
+    return rows + [peer | {"times_as_fast_as": {}} for peer in theirs]
+
+
+def _gpu(rows: list[Row]) -> dict[str, str]:
+    if all(row["backend"] == "cpu" for row in rows):
+        return {}
+    try:
+        return {"gpu": gpu.device_name()}
+    except PcsdkError:
+        return {"gpu": "a GPU (install the tensorrt extra to see its name)"}
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -33,7 +33,9 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_threads_option(parser: ArgumentParser) -> None:
+def add_backend_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--backend", choices=BACKENDS, default="auto")
+    parser.add_argument("--precision", choices=CPU_PRECISIONS, default="auto", help="on the CPU, auto is int8")
     parser.add_argument("--threads", type=positive, metavar="N", help="CPU threads to use (default: all cores)")
 
 
@@ -51,9 +53,7 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("--model", default="base", help="base (the default), nano, or a bundle or engine folder")
     parser.add_argument("--scale-prior", action="store_true", help="scale down if an exemplar counts as several")
     add_dictionary_option(parser)
-    parser.add_argument("--backend", choices=BACKENDS, default="auto")
-    parser.add_argument("--precision", choices=CPU_PRECISIONS, default="auto", help="on the CPU, auto is int8")
-    add_threads_option(parser)
+    add_backend_options(parser)
 
 
 def open_counter(arguments: Namespace) -> Counter:

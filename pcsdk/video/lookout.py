@@ -3,11 +3,10 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from pcsdk.prompt import Exemplar, Prompt
-from pcsdk.windows import shrunk
+from pcsdk.video.stillness import Watch
 
 if TYPE_CHECKING:
     from pcsdk.counter import Counter
@@ -22,11 +21,12 @@ class Lookout:
     def __init__(self, counter: "Counter", prompt: Prompt, live: bool) -> None:
         self._settled = self._best = prompt
         self._counter, self._live = counter, live
-        self._time, self._scene, self._pause = -np.inf, np.empty(0), 0.0
+        self._time, self._watch, self._pause = -np.inf, Watch(CHANGE), 0.0
         self._looking: Future[Prompt] | None = None
 
     def prompt_for(self, frame: np.ndarray, time: float) -> Prompt:
-        if self._settled.unseen and not self._looking and time - self._time >= self._pause and self._changed(frame):
+        is_due = self._settled.unseen and not self._looking and time - self._time >= self._pause
+        if is_due and self._watch.changed(frame, max(frame.shape) / THUMBNAIL):
             self._time = time
             if self._live and self._best.positives:  # a look takes seconds, and would lose the tracks
                 pool = ThreadPoolExecutor(1, "pcsdk-lookout")
@@ -38,13 +38,6 @@ class Lookout:
             looked, self._looking = self._looking, None
             self._take(looked.result())
         return self._best
-
-    def _changed(self, frame: np.ndarray) -> bool:
-        scene = shrunk(frame, THUMBNAIL)
-        if scene.shape == self._scene.shape and cv2.absdiff(scene, self._scene).max() < CHANGE:
-            return False
-        self._scene = scene
-        return True
 
     def _take(self, seen: Prompt) -> None:
         new, passing = ([x for x in one.positives if x not in self._settled.exemplars] for one in (seen, self._best))

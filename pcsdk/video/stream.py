@@ -3,6 +3,7 @@
 import os
 import weakref
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from pcsdk.video.reader import Arrival, Reader
 from pcsdk.video.result import StreamResult
 from pcsdk.video.scoreboard import Scoreboard
 from pcsdk.video.sources import Source, open_feed
+from pcsdk.video.stillness import Watch
 from pcsdk.video.zones import Zones
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = ["Source", "Stream"]
 
 TIMEOUT = 3.0
+STILL, CELLS = 8, 160  # a frame is as the last if no cell moved by this many grey levels; the fewest cells across
 ZonesLike = Zones | str | os.PathLike[str] | None
 
 
@@ -60,6 +63,8 @@ class Stream:
         self._board, self._counted = Scoreboard(), prompt
         self._lookout: Lookout | None = None
         self._shape: tuple[int, ...] | None = None
+        self._watch = Watch(STILL)
+        self._last: Result | None = None
         weakref.finalize(self, self._reader.stop)
 
     @property
@@ -142,4 +147,9 @@ class Stream:
             prompt = self._lookout.prompt_for(frame, time)
         if not prompt.positives:
             return Result.of(frame, prompt, NOTHING, ())
-        return self._counter.count(frame, prompt=Prompt(prompt.exemplars))  # the lookout alone looks for names
+        cell = min(max(frame.shape) / CELLS, *(one.side / 4 for one in prompt.positives))
+        changed, last = self._watch.changed(frame, cell), self._last
+        if last and not changed and last.prompt.exemplars == prompt.exemplars and last._frame.shape == frame.shape:
+            return replace(last, _frame=frame.copy())
+        self._last = self._counter.count(frame, prompt=Prompt(prompt.exemplars))  # the lookout alone looks for names
+        return self._last
