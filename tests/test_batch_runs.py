@@ -35,7 +35,7 @@ def batch(cli, nano, monkeypatch):
     def count_in_a_loop(_ray, job, inputs, _workers):
         run.job, worker = job, Worker(job)
         for one in inputs:
-            yield pa.Table.from_pylist([{"key": one.key, **worker.count(one)}] * 2, job.schema)  # as a retry might
+            yield pa.Table.from_pylist(worker.count([one]) * 2, job.schema)  # as a retry might
 
     def run(*options, inputs=("in",)):
         shown = () if {"--box", "--prompt"} & set(options) else ("--prompt", "ball.json")

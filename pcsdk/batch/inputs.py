@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from pcsdk.batch.stores import Entry, store_of
+from pcsdk.batch.stores import S3, Entry, store_of
 from pcsdk.errors import InputError
 from pcsdk.listing import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
@@ -20,6 +20,10 @@ class Input(NamedTuple):
     location: bytes  # as the system spells it, which need not be UTF-8
     size: int
     video: bool
+
+    @property
+    def remote(self) -> bool:
+        return self.location.startswith(S3.encode())
 
 
 def find_inputs(locations: Sequence[str], but: Collection[str] = ()) -> list[Input]:

@@ -81,12 +81,12 @@ class _Actor:
     def __call__(self, block: pa.Table) -> pa.Table:
         inputs = [Input(**fields) for share in block["inputs"].to_pylist() for fields in share]
         again = self._get(self._attempts.begin.remote(("share", inputs[0].key)))
-        count = self._watched if again else self._worker.count
-        return pa.Table.from_pylist([{"key": one.key, **count(one)} for one in inputs], self._schema)
+        rows = list(map(self._watched, inputs)) if again else self._worker.count(inputs)
+        return pa.Table.from_pylist(rows, self._schema)
 
     def _watched(self, one: Input) -> Row:
         if self._get(self._attempts.begin.remote(one.key)) >= LONE_TRIES:
-            return {"error": DIED}
-        row = self._worker.count(one)
+            return {"key": one.key, "error": DIED}
+        (row,) = self._worker.count([one])
         self._get(self._attempts.end.remote(one.key))
         return row

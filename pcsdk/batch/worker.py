@@ -1,7 +1,11 @@
-"""Count one file into one row."""
+"""Count a share of the files, into a row for each."""
 
 import collections
 import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median_low
 from typing import Any
@@ -18,6 +22,7 @@ from pcsdk.pictures import read_picture
 from pcsdk.version import __version__
 
 Row = dict[str, Any]
+FETCHERS = 8
 
 
 class Worker:
@@ -31,12 +36,21 @@ class Worker:
         precision = "auto" if job.backend in GPU_BACKENDS else job.precision
         self._counter = Counter(job.model, job.backend, job.threads, job.scale_prior, job.dictionary, precision)
 
-    def count(self, one: Input) -> Row:
-        location = os.fsdecode(one.location)
-        path = Path(location)
+    def count(self, inputs: Sequence[Input]) -> list[Row]:
+        """A bucket's files are fetched side by side meanwhile, since a request can take longer than a count."""
+
+        def fetch(one: Input) -> Path:
+            return copies.enter_context(store_of(location := os.fsdecode(one.location)).on_disk(location))
+
+        with ExitStack() as copies, ThreadPoolExecutor(FETCHERS) as pool:
+            paths = [pool.submit(fetch, one).result if one.remote else partial(fetch, one) for one in inputs]
+            return [{"key": one.key, **self._row(one, path)} for one, path in zip(inputs, paths, strict=True)]
+
+    def _row(self, one: Input, fetched: Callable[[], Path]) -> Row:
+        path = Path(os.fsdecode(one.location))
         try:
-            with store_of(location).on_disk(location) as path:
-                return self._video(path) if one.video else self._picture(path)
+            path = fetched()
+            return self._video(path) if one.video else self._picture(path)
         except Exception as error:  # whatever one file does, the others are to be counted
             reason = str(error) if isinstance(error, PcsdkError) else f"{type(error).__name__}: {error}"
             return {"error": printable(reason.replace(str(path), one.name))}
