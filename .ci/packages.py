@@ -56,7 +56,7 @@ USES = {
     "test": {f"pytest --collect-only -q -p no:cacheprovider -rs {ROOT / 'tests'}": r"\A(?![\s\S]*SKIPPED)"},
     "lint": {"ruff --version": "ruff", "mypy --version": "mypy"},
 }
-QUICK = ("wheel", "git", "tensorrt", "text", "video", "serve", "batch", "eval")
+QUICK = ("wheel", "git", "tensorrt", "text", "video", "serve", "eval")
 
 
 class Environment:
