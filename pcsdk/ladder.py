@@ -20,9 +20,8 @@ def rungs(model: Model, frame: np.ndarray) -> np.ndarray:
 
 def look(model: Model, view: View, mask: Callable[[tuple[int, int]], np.ndarray]) -> Detections:
     """The objects that are like what lies under a mask, which is made for the shape of the view's features."""
-    features = model.backend.encode(view.pixels)
-    token = pool(features, mask(features.shape[1:]))
-    return read_peaks(view, model.backend.run(view.pixels, [decoder_inputs(token[None], None)])[0])
+    maps = model.backend.ask(view.pixels, lambda cells: decoder_inputs(pool(cells, mask(cells.shape[1:]))[None], None))
+    return read_peaks(view, maps)
 
 
 def credence(model: Model, found: Detections, scale: float) -> np.ndarray:

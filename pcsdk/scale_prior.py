@@ -27,5 +27,4 @@ def normalise(tally: Tally) -> Tally:
 def _mass_in(tally: Tally, exemplar: Exemplar) -> float:
     centre, reach = exemplar.picture_centre, exemplar.size / exemplar.zoom / 2
     box = Window(*np.round(np.r_[centre - reach, centre + reach]).astype(int).tolist())
-    first_pass = [patch for patch in tally.patches if patch.scale == tally.patches[0].scale]
-    return sum(float(patch.within(part).density.sum()) for patch in first_pass if (part := box.overlap(patch.part)))
+    return sum(float(one.within(part).density.sum()) for one in tally.first_pass if (part := box.overlap(one.part)))

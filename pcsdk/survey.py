@@ -41,6 +41,10 @@ class Tally:
     mass: float  # the density's sum, each place read at its finest scale
     shown: Sequence[Exemplar] = ()  # the exemplars that were marked on this very frame
 
+    @property
+    def first_pass(self) -> list[Patch]:
+        return [patch for patch in self.patches if patch.scale == self.patches[0].scale]
+
 
 class Survey:
     def __init__(self, scanner: Scanner, kind: int) -> None:

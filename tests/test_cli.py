@@ -132,3 +132,25 @@ def test_bench_times_a_model_beside_a_peer(cli):
     onnx.save(onnx.parser.parse_model(header + "g (float[4] x) => (float[4] y) { y = Relu(x) }"), "peer.onnx")
     ours, peer = lines(cli("bench", *NANO, "--peer", "peer.onnx", "--frame", "320x240", "--runs", 2, "--json")[1])
     assert ours["times_as_fast_as"] == {"peer.onnx": pytest.approx(peer["p50_ms"] / ours["p50_ms"])}
+
+
+def test_bench_reports_each_precision_by_stage(cli):
+    rows = lines(cli("bench", "--model", "nano", "--all", "--frame", "320x240", "--runs", 3, "--json")[1])
+    assert [(row["backend"], row["precision"], row["steps"]) for row in rows[:2]] == [
+        ("cpu", "int8", 2),
+        ("cpu", "fp32", 2),
+    ]
+    for row in rows:
+        assert 0 < row["p50_ms"] <= row["p95_ms"] <= row["p99_ms"] and row["per_second"] > 0 and row["processor"]
+        assert (
+            list(row["stages_ms"]) == ["prepare", "encoder", "decoder", "read_out"] and row["stages_ms"]["encoder"] > 0
+        )
+    assert 30 < rows[0]["peak_megabytes"] < 400  # its own process's, whatever this one holds
+
+
+def test_bench_draws_a_table_and_a_plot(cli):
+    pytest.importorskip("matplotlib")
+    assert "must end in .png" in cli("bench", "--plot", "times.csv")[2]
+    status, output, _ = cli("bench", *NANO, "--frame", "320x240", "--runs", 2, "--plot", "times.png")
+    assert status == 0 and "p99 ms" in output and "nano cpu int8 T=2" in output
+    assert cv2.imread("times.png").std() > 10

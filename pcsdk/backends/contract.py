@@ -38,6 +38,10 @@ class Backend(ABC):
         A prompt holds the decoder's inputs other than the features; each answer holds its outputs, by name.
         """
 
+    def ask(self, pixels: np.ndarray, prompt_from: Callable[[np.ndarray], Arrays]) -> Arrays:
+        """Answer a prompt that is made from these pixels' own features."""
+        return self.run(pixels, [prompt_from(self.encode(pixels))])[0]
+
     def map(self, work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
         """Do jobs that call this back end and are independent of one another, at once if that is faster."""
         return [work(job) for job in jobs]

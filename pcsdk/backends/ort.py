@@ -67,14 +67,18 @@ class OrtBackend(Backend):
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         with _reporting_errors(self.name):
-            (features,) = self._encode(pixels).copy_outputs_to_cpu()[0]
-        return (np.moveaxis(features, 2, 0) if CELLS in self._shared else features).astype(np.float32, copy=False)
+            return self._features(self._encode(pixels))
 
     def run(self, pixels: np.ndarray, prompts: Sequence[Arrays]) -> list[Arrays]:
         check_prompts(prompts, self._prompt_shapes)
         with _reporting_errors(self.name):
             encoded = self._encode(pixels)  # owns the features, so it must outlive the decoding
             return self.map(partial(self._decode, encoded.get_outputs()), prompts)
+
+    def ask(self, pixels: np.ndarray, prompt_from: Callable[[np.ndarray], Arrays]) -> Arrays:
+        with _reporting_errors(self.name):
+            encoded = self._encode(pixels)
+            return self._decode(encoded.get_outputs(), prompt_from(self._features(encoded)))
 
     def map(self, work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
         return self._team.map(work, jobs)
@@ -100,6 +104,10 @@ class OrtBackend(Backend):
             binding.bind_output(name, self.name)
         _run(encoder, binding, {PIXELS: pixels[None]})
         return binding
+
+    def _features(self, encoded: Any) -> np.ndarray:
+        (features,) = encoded.copy_outputs_to_cpu()[0]
+        return (np.moveaxis(features, 2, 0) if CELLS in self._shared else features).astype(np.float32, copy=False)
 
     def _decode(self, shared: list[Any], prompt: Arrays) -> Arrays:
         decoder = self._session("decoder")

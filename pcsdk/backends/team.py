@@ -1,5 +1,6 @@
 """Give whole jobs a core each. Our layers are small, so that beats sharing each layer out among the cores."""
 
+import contextvars
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -24,4 +25,5 @@ class Team:
             return [work(job) for job in jobs]
         if os.getpid() not in self._pools:
             self._pools[os.getpid()] = ThreadPoolExecutor(self._cores, "pcsdk", setattr, (self._thread, "joined", True))
-        return list(self._pools[os.getpid()].map(work, jobs))
+        caller = contextvars.copy_context()  # which may hold a deadline
+        return list(self._pools[os.getpid()].map(lambda job: caller.copy().run(work, job), jobs))

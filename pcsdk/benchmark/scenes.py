@@ -28,5 +28,5 @@ def scene(
 
 def counting_call(counter: Counter, frame: np.ndarray, box: np.ndarray) -> Call:
     """As from a camera, the prompt comes from another frame: here, the same one a shade darker."""
-    prompt = counter.prompt(cv2.subtract(frame, (1, 1, 1, 0)), box=box)
+    prompt = counter.prompt(frame.clip(1) - 1, box=box)
     return lambda: counter.count(frame, prompt=prompt)

@@ -70,7 +70,7 @@ def _peers(arguments: Namespace, scratch: Path) -> dict[str, Call]:
 
 
 def _measure(variants: list[Variant], peers: dict[str, Call], arguments: Namespace) -> list[Row]:
-    frame, box = scene(*arguments.frame, arguments.object)
+    frame, box = scene(arguments.frame[0], arguments.frame[1], arguments.object)
     ours = {variant: counting_call(Counter(variant.model), frame, box) for variant in variants}
     times = time_calls({**ours, **peers}, arguments.runs, arguments.warm_up)
     theirs: list[Row] = [{"name": name, "backend": "cpu", **summary(times[name])} for name in peers]

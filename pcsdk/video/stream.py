@@ -147,7 +147,7 @@ class Stream:
             prompt = self._lookout.prompt_for(frame, time)
         if not prompt.positives:
             return Result.of(frame, prompt, NOTHING, ())
-        cell = min(max(frame.shape) / CELLS, *(one.side / 4 for one in prompt.positives))
+        cell = min(max(max(frame.shape) / CELLS, 4), *(one.side / 4 for one in prompt.positives))
         changed, last = self._watch.changed(frame, cell), self._last
         if last and not changed and last.prompt.exemplars == prompt.exemplars and last._frame.shape == frame.shape:
             return replace(last, _frame=frame.copy())
