@@ -1,0 +1,41 @@
+"""How often a program of cpp_examples/ gives the library's count, on the sets that accuracy.py reads."""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from accuracy import arguments_for, read_cases
+
+from pcsdk.bundle import Bundle
+from pcsdk.cli.options import add_model_options, open_counter, positive
+
+MODES = ("box", "point", "saved", "absent")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path)
+    parser.add_argument("sets", type=Path)
+    parser.add_argument("--every", type=positive, default=1, metavar="N", help="take every Nth case")
+    add_model_options(parser)
+    arguments = parser.parse_args()
+    counter, cases = open_counter(arguments), read_cases(arguments.sets)
+    with tempfile.TemporaryDirectory() as folder:
+        command = [arguments.program.absolute(), Bundle.open(arguments.model).folder, file := Path(folder, "p.json")]
+        for mode in MODES:
+            agreed = []
+            for case in cases[:: arguments.every]:
+                if shown := arguments_for(counter, mode, case, cases):
+                    counter.prompt(case["image"], **shown).save(file)
+                    wanted = counter.count(case["image"], prompt=file).count
+                    found = json.loads(subprocess.check_output([*command, case["image"]]))["count"]
+                    agreed.append(found == wanted)
+                    if found != wanted:
+                        print(f"  {case['set']} {case['at']}: {found} in C++, {wanted} in Python")
+            print(f"{mode}: {sum(agreed)} of {len(agreed)} counts are the same", flush=True)
+
+
+if __name__ == "__main__":
+    main()
