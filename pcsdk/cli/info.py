@@ -1,4 +1,4 @@
-"""`pcsdk info`"""
+"""`pcsdk info`. It imports no library, so that it starts however broken they are."""
 
 import json
 import platform
@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
-from pcsdk.backends import describe
 from pcsdk.bundle import SHIPPED, WEIGHTS, Bundle
-from pcsdk.errors import PcsdkError, require
+from pcsdk.cli.diagnoses import diagnose
+from pcsdk.cli.machine import UNAVAILABLE, Machine
 from pcsdk.sample import SAMPLE
 from pcsdk.text.weights import cache_entry, is_cached
 from pcsdk.version import __version__
@@ -19,35 +19,53 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true")
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> int:
+    models = {model: _facts(Bundle.open(model)) for model in arguments.models}
+    machine = Machine.examine()
     report: dict[str, dict[str, Any]] = {
         "versions": {
             "pcsdk": __version__,
             "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-            **{module: _version(module) for module in ("numpy", "cv2", "PIL")},
+            **{name: one.version or f"unavailable: {one.trial.error}" for name, one in machine.libraries.items()},
+            **({"jetson": ".".join(map(str, machine.jetson.release))} if machine.jetson else {}),
         },
-        "backends": describe(),
-        "models": {model: _facts(Bundle.open(model)) for model in arguments.models},
+        "backends": _backends(machine),
+        "cameras": _cameras(machine),
+        "models": models,
         "files": {
             "sample": str(SAMPLE),
             "clip": str(cache_entry()) if is_cached() else "not fetched: run `pcsdk fetch`",
         },
     }
+    problems = diagnose(machine)
     if arguments.json:
-        print(json.dumps(report))
-        return
+        print(json.dumps({**report, "problems": [problem._asdict() for problem in problems]}))
+        return int(bool(problems))
     for heading, entries in report.items():
         print(heading)
         for name, entry in entries.items():
             text = ", ".join(f"{key} {value}" for key, value in entry.items()) if isinstance(entry, dict) else entry
-            print(f"  {name:9} {text}")
+            print(f"  {name:11} {text}")
+    print("problems" if problems else "No problems found.")
+    for fault, remedy in problems:
+        print(f"  {fault}\n    To mend it: {remedy}")
+    return int(bool(problems))
 
 
-def _version(module: str) -> str:
-    try:
-        return require(module, "cpu").__version__
-    except PcsdkError as error:
-        return f"unavailable: {error}"
+def _backends(machine: Machine) -> dict[str, str]:
+    reports = machine.backends.facts or dict.fromkeys(("cpu", "cuda", "tensorrt"), UNAVAILABLE + machine.backends.error)
+    # The usual advice is an extra, whose OpenCV would hide JetPack's.
+    advice = {"cpu": "run: pip install onnxruntime", "cuda": "on Jetson, use tensorrt"} if machine.jetson else {}
+    return reports | {name: UNAVAILABLE + text for name, text in advice.items() if UNAVAILABLE in reports[name]}
+
+
+def _cameras(machine: Machine) -> dict[str, str]:
+    gstreamer = machine.libraries["cv2"].trial.facts.get("gstreamer")
+    cameras = {"pipelines": "OpenCV has GStreamer" if gstreamer else "unavailable: they need an OpenCV with GStreamer"}
+    if machine.jetson:
+        absent = "unavailable: run `sudo systemctl restart nvargus-daemon`. A container needs /tmp/argus_socket."
+        cameras["csi"] = "nvargus-daemon's socket is there" if machine.jetson.has_camera_daemon else absent
+    return cameras
 
 
 def _facts(bundle: Bundle) -> dict[str, Any]:
