@@ -10,6 +10,7 @@ from accuracy import arguments_for, read_cases
 
 from pcsdk.bundle import Bundle
 from pcsdk.cli.options import add_model_options, open_counter, positive
+from pcsdk.counter import Counter
 
 MODES = ("box", "point", "saved", "absent")
 
@@ -20,15 +21,17 @@ def main() -> None:
     parser.add_argument("sets", type=Path)
     parser.add_argument("--every", type=positive, default=1, metavar="N", help="take every Nth case")
     add_model_options(parser)
+    parser.set_defaults(precision="fp32")
     arguments = parser.parse_args()
     counter, cases = open_counter(arguments), read_cases(arguments.sets)
+    prompter = Counter(arguments.model, threads=arguments.threads)  # as `pcsdk prompt` is by default
     with tempfile.TemporaryDirectory() as folder:
         command = [arguments.program.absolute(), Bundle.open(arguments.model).folder, file := Path(folder, "p.json")]
         for mode in MODES:
             agreed = []
             for case in cases[:: arguments.every]:
-                if shown := arguments_for(counter, mode, case, cases):
-                    counter.prompt(case["image"], **shown).save(file)
+                if shown := arguments_for(prompter, mode, case, cases):
+                    prompter.prompt(case["image"], **shown).save(file)
                     wanted = counter.count(case["image"], prompt=file).count
                     found = json.loads(subprocess.check_output([*command, case["image"]]))["count"]
                     agreed.append(found == wanted)

@@ -9,8 +9,9 @@ endif()
 
 find_package(OpenCV REQUIRED core imgproc imgcodecs videoio)
 find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
 add_library(shared OBJECT main.cpp)
-target_link_libraries(shared PUBLIC ${OpenCV_LIBS} nlohmann_json::nlohmann_json)
+target_link_libraries(shared PUBLIC ${OpenCV_LIBS} nlohmann_json::nlohmann_json OpenSSL::Crypto)
 
 find_path(ONNXRUNTIME_INCLUDE onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime)

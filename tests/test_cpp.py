@@ -34,7 +34,7 @@ def build(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fp32():
-    return cache(lambda model: pcsdk.Counter(model, backend="cpu"))
+    return cache(lambda model: pcsdk.Counter(model, precision="fp32"))
 
 
 @pytest.fixture
@@ -122,10 +122,10 @@ def test_every_kind_of_prompt_gives_the_python_count(agreed, fp32):
     assert agreed(frame, named) == 14
     assert agreed(frame, named + nano.prompt(frame, box(centres[-2]))) == 24
     for prompt in (
-        nano.prompt(frame, mask=mask),
+        pcsdk.Counter("nano").prompt(frame, box(centres[0])),  # its token is from the default precision
+        fp32("base").prompt(frame, mask=mask),
         nano.prompt(frame, point=centres[0]),
         nano.prompt(frame, [box(centre) for centre in centres[:11]]),
-        fp32("base").prompt(frame, box(centres[0])),
         pcsdk.Prompt.load(Path(__file__).parent / "stored" / "prompt-1.json"),
     ):
         agreed(frame, prompt)
@@ -174,6 +174,11 @@ def test_a_bad_prompt_or_model_is_refused(run, fp32):
         assert (status, results) == (2, []) and "prompt.json" in errors
     status, _, errors = run(pcsdk.SAMPLE, "nowhere")
     assert status == 2 and "nowhere/manifest.json" in errors
+    with Path(shutil.copytree(NANO, "damaged"), "weights.safetensors").open("r+b") as weights:
+        weights.seek(1_000_000)
+        weights.write(bytes(1000))
+    status, _, errors = run(pcsdk.SAMPLE, "damaged")
+    assert status == 2 and "weights.safetensors is damaged" in errors
 
 
 def test_each_frame_of_a_video_is_counted(run, fp32):
@@ -197,7 +202,7 @@ def test_a_camera_is_counted_until_it_goes_away(build, fp32, tmp_path):
 
 def test_the_tensorrt_programs_logic_on_a_fake(run, fp32):
     engines = Path(shutil.copytree(NANO, "engines"))
-    fp32("nano").prompt(shelf(5), BOX).save("prompt.json")
+    fp32("base").prompt(shelf(5), BOX).save("prompt.json")  # so that it computes a token from FP16 features
     frame, _ = balls(30)
     cv2.imwrite("frame.png", frame)
     assert "pcsdk build" in run("frame.png", engines, "count_fake_tensorrt")[2]

@@ -113,6 +113,11 @@ def test_a_fault_that_only_counting_shows_is_named(packages):
     assert "counting the sample fails" in problem and "ImageOps" in problem
 
 
+def test_a_model_that_does_not_open_is_refused(cli):
+    status, output, errors = cli("info", "nowhere")
+    assert (status, output) == (2, "") and errors.startswith("pcsdk: nowhere is not a model")
+
+
 def test_a_jetson_is_known_by_its_release_file(cli, tmp_path, monkeypatch):
     (release := tmp_path / "release").write_text("# R36 (release), REVISION: 3.0, GCID: 1, BOARD: generic\n")
     monkeypatch.setattr(machine, "JETSON_RELEASE", release)

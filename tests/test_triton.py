@@ -1,5 +1,6 @@
 """`pcsdk export --triton`. test_triton_server.py serves what it writes."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,10 +18,14 @@ def test_a_bundle_is_copied_without_pytorch(tmp_path):
     assert Bundle.open(tmp_path / SERVED).id == Bundle.open("nano").id
 
 
-def test_a_checkpoint_is_exported_first(cli):
-    pytest.importorskip("torch")
-    assert cli("export", Bundle.open("nano").folder / "weights.safetensors", "--steps", 1, "--triton")[0] == 0
-    assert Bundle.open(SERVED).manifest.steps == 1
+@pytest.mark.parametrize("arguments", [["run/best.safetensors"], ["base", "--steps", 1], ["base", "--text", "pear"]])
+def test_anything_else_is_exported_first(cli, monkeypatch, arguments):
+    def export(_, folder):  # the real one takes a minute, and has its own tests
+        shutil.copytree(Bundle.open("nano").folder, folder, dirs_exist_ok=True)
+
+    monkeypatch.setattr("pcsdk.export.command._export", export)
+    assert cli("export", *arguments, "--triton")[0] == 0
+    assert Bundle.open(SERVED).manifest.name == "nano"
 
 
 def test_a_model_is_replaced_only_on_request_and_keeps_its_settings(cli):

@@ -1,4 +1,4 @@
-// A saved prompt. Its tokens are computed from its crops, so any model's prompt will do. Follows pcsdk/prompt.py.
+// A saved prompt. One that another model made gets its tokens from its crops. Follows pcsdk/prompt.py.
 #pragma once
 
 #include <set>
@@ -39,7 +39,8 @@ inline Exemplar unpack(const Model& model, const nlohmann::json& fields) {
   if (!(holds(whole(one.crop), one.centre, 1) && between(one.size, 0.1, 2048) && between(one.picture_size, 1, 1e9) &&
         one.zoom > 1e-4 && one.zoom <= 1 && (one.mask.empty() || one.mask.size() == one.crop.size())))
     throw std::runtime_error("an exemplar's numbers are out of range");
-  one.token = token_of(model, one);
+  const auto cached = fields.at("tokens").value(model.id, std::vector<float>());
+  one.token = cached.size() == model.channels ? cv::Mat1f(cv::Mat(cached, true).reshape(1, 1)) : token_of(model, one);
   return one;
 }
 
@@ -47,7 +48,7 @@ struct Prompt {
   Exemplars positives, negatives;
 
   static Prompt load(const Model& model, const std::filesystem::path& path) {
-    const auto content = read_format(path, "pcsdk_prompt");
+    const auto content = read_format(path, "pcsdk_prompt", 1);
     if (content.contains("unseen") && !content["unseen"].empty())
       throw std::runtime_error(path.string() +
                                " has a name with no exemplars. Make it on a picture that shows the kind.");

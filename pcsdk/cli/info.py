@@ -3,39 +3,37 @@
 import json
 import platform
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from typing import Any
 
-from pcsdk.bundle import SHIPPED, WEIGHTS, Bundle
 from pcsdk.cli.diagnoses import diagnose
 from pcsdk.cli.machine import UNAVAILABLE, Machine
+from pcsdk.cli.probes import probe
+from pcsdk.errors import ModelError
 from pcsdk.sample import SAMPLE
-from pcsdk.text.weights import cache_entry, is_cached
 from pcsdk.version import __version__
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("models", nargs="*", default=SHIPPED, metavar="MODEL", help="default: the shipped models")
+    parser.add_argument("models", nargs="*", metavar="MODEL", help="default: the shipped models")
     parser.add_argument("--json", action="store_true")
 
 
 def run(arguments: Namespace) -> int:
-    models = {model: _facts(Bundle.open(model)) for model in arguments.models}
+    stored = probe("models", json.dumps(arguments.models))
+    if refusal := stored.error.partition(f"{ModelError.__name__}: ")[2]:
+        raise ModelError(refusal)
     machine = Machine.examine()
     report: dict[str, dict[str, Any]] = {
         "versions": {
             "pcsdk": __version__,
             "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-            **{name: one.version or f"unavailable: {one.trial.error}" for name, one in machine.libraries.items()},
+            **{name: one.version or UNAVAILABLE + one.trial.error for name, one in machine.libraries.items()},
             **({"jetson": ".".join(map(str, machine.jetson.release))} if machine.jetson else {}),
         },
         "backends": _backends(machine),
         "cameras": _cameras(machine),
-        "models": models,
-        "files": {
-            "sample": str(SAMPLE),
-            "clip": str(cache_entry()) if is_cached() else "not fetched: run `pcsdk fetch`",
-        },
+        "models": stored.facts.get("models", {}),
+        "files": {"sample": str(SAMPLE), "clip": stored.facts.get("clip", UNAVAILABLE + stored.error)},
     }
     problems = diagnose(machine)
     if arguments.json:
@@ -66,8 +64,3 @@ def _cameras(machine: Machine) -> dict[str, str]:
         absent = "unavailable: run `sudo systemctl restart nvargus-daemon`. A container needs /tmp/argus_socket."
         cameras["csi"] = "nvargus-daemon's socket is there" if machine.jetson.has_camera_daemon else absent
     return cameras
-
-
-def _facts(bundle: Bundle) -> dict[str, Any]:
-    settings = {key: value for key, value in asdict(bundle.manifest).items() if key != "sha256" and value != []}
-    return {"id": bundle.id, **settings, "megabytes": round((bundle.folder / WEIGHTS).stat().st_size / 1e6, 1)}

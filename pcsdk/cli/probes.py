@@ -1,4 +1,4 @@
-"""Try each library in a process of its own, since a broken one may crash Python. Needs only the standard library."""
+"""Ask whatever needs a library in a process of its own, since a broken one may crash Python."""
 
 import importlib
 import importlib.util
@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import sys
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 PATIENCE = 300  # seconds
@@ -68,6 +69,19 @@ def _backends(_: str) -> dict[str, str]:
     return describe()
 
 
+def _models(names: str) -> dict[str, Any]:
+    from pcsdk.bundle import SHIPPED, WEIGHTS, Bundle
+    from pcsdk.text.weights import cache_entry, is_cached
+
+    models = {}
+    for name in json.loads(names) or SHIPPED:
+        bundle = Bundle.open(name)
+        settings = {key: value for key, value in asdict(bundle.manifest).items() if key != "sha256" and value != []}
+        megabytes = round((bundle.folder / WEIGHTS).stat().st_size / 1e6, 1)
+        models[name] = {"id": bundle.id, **settings, "megabytes": megabytes}
+    return {"models": models, "clip": str(cache_entry()) if is_cached() else "not fetched: run `pcsdk fetch`"}
+
+
 def _count(backend: str) -> dict[str, int]:
     from pcsdk import SAMPLE, SAMPLE_BOX, Counter
 
@@ -75,4 +89,4 @@ def _count(backend: str) -> dict[str, int]:
         return {"count": counter.count(SAMPLE, SAMPLE_BOX).count}
 
 
-_QUESTIONS = {"library": _library, "backends": _backends, "count": _count}
+_QUESTIONS = {"library": _library, "backends": _backends, "models": _models, "count": _count}

@@ -27,7 +27,7 @@ LIMITS = Limits()
 class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
         parameters = json.loads(arguments["model_config"]).get("parameters", {})
-        settings = {"backend": "auto", "threads": None} | {
+        settings: dict[str, Any] = {"backend": "auto", "threads": None} | {
             name: int(text) if (text := value["string_value"]).isdecimal() else text
             for name, value in parameters.items()
             if name.islower()  # Triton's own are in capitals
