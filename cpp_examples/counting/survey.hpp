@@ -31,6 +31,7 @@ class Survey {
   Finds tally(double scale) {
     const auto is_usual = [&](const Find& one) { return std::abs(std::log(side(one, scale))) < 0.3; };
     usual_likeness_ = likeness(where(look(scale, SURE), is_usual));
+    least_side_ = is_littered(scale) ? SMALL * model_.object_side / scale : 0;
     return add_large(refine(passes_.at(scale)), scale);
   }
 
@@ -47,7 +48,8 @@ class Survey {
   }
 
  private:
-  static constexpr double SMALL = 0.7, LARGE = 1.6, CLOSE = 0.45, LEAST_PART = 3, CROWD = 4, CROWD_SHARE = 0.45;
+  static constexpr double TINY = 0.55, SMALL = 0.7, LARGE = 1.6, CLOSE = 0.45, LEAST_PART = 3, CROWD = 4,
+                          CROWD_SHARE = 0.45;
   static constexpr double HINT = 0.25, SURE = 0.6, SPREAD = 0.2, AFAR = 3, GOOD_FIT = 0.4, SURE_FIT = 0.5;
   static constexpr double CLEARLY = 0.25, LONE = 0.25, STRANGE = 0.3, VERY_STRANGE = 0.5;
 
@@ -92,10 +94,22 @@ class Survey {
     return sum / total;
   }
 
+  // Tiny, strange finds with few of middling size are crumbs or footprints.
+  bool is_littered(double scale) {
+    const Finds found = look(scale, model_.threshold);
+    const auto under = [&](double limit) {
+      return where(found, [&](const Find& one) { return side(one, scale) < limit; });
+    };
+    const Finds tiny = under(TINY);
+    return tiny.size() > std::max(CROWD, 5.0 * (under(0.8).size() - tiny.size())) &&
+           usual_likeness_ - likeness(tiny) > STRANGE;
+  }
+
   // Splits each patch in four, and counts each crowded quarter again at twice the scale.
   Finds refine(const std::vector<Patch>& patches) const {
     std::vector<Part> parts;
-    for (const Patch& patch : patches) {
+    for (Patch patch : patches) {
+      patch.found = where(patch.found, [&](const Find& one) { return one.side() > least_side_; });
       const Finds counted = above(patch.found, model_.threshold);
       const auto halves = [&](int length) {
         return length * patch.scale < 2 * LEAST_PART * model_.object_side ? 1 : 2;
@@ -151,5 +165,5 @@ class Survey {
   const cv::Mat& frame_;
   const Prompt& prompt_;
   std::map<double, std::vector<Patch>> passes_;  // over the whole frame, by scale
-  double usual_likeness_ = 0;
+  double usual_likeness_ = 0, least_side_ = 0;
 };
