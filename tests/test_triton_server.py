@@ -120,6 +120,20 @@ def test_bad_input_is_refused_and_the_server_carries_on(ask, nano, tmp_path):
     assert_same(ask(APPLES, prompt=[saved.read_bytes()]), nano.count(pcsdk.SAMPLE, prompt=saved))
 
 
+def test_a_cancelled_count_leaves_the_server_answering(addresses, ask, nano):
+    prompt = nano.prompt(pcsdk.SAMPLE, BOX)
+    files = {
+        "picture": encoded(np.tile(cv2.imread(str(pcsdk.SAMPLE)), (11, 13, 1)), ".jpg"),
+        "prompt": prompt.to_bytes(),
+    }
+    inputs = [
+        grpc.InferInput(name, [1], "BYTES").set_data_from_numpy(np.array([files[name]], object)) for name in files
+    ]
+    with grpc.InferenceServerClient(addresses[grpc]) as client, pytest.raises(Refusal, match="DEADLINE"):
+        client.infer("pcsdk", inputs, client_timeout=0.5)
+    assert_same(ask(APPLES, prompt=[prompt.to_bytes()]), nano.count(pcsdk.SAMPLE, prompt=prompt))
+
+
 def test_the_manuals_client_runs(addresses, nano, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copy(pcsdk.SAMPLE, "photo.jpg")

@@ -50,7 +50,7 @@ class Survey {
  private:
   static constexpr double TINY = 0.55, SMALL = 0.7, LARGE = 1.6, CLOSE = 0.45, LEAST_PART = 3, CROWD = 4,
                           CROWD_SHARE = 0.45;
-  static constexpr double HINT = 0.25, SURE = 0.6, SPREAD = 0.2, AFAR = 3, GOOD_FIT = 0.4, SURE_FIT = 0.5;
+  static constexpr double HINT = 0.25, SURE = 0.6, AFAR = 3, GOOD_FIT = 0.4, SURE_FIT = 0.5;
   static constexpr double CLEARLY = 0.25, LONE = 0.25, STRANGE = 0.3, VERY_STRANGE = 0.5;
 
   static double likeness(const Finds& found) {
@@ -94,7 +94,7 @@ class Survey {
     return sum / total;
   }
 
-  // Tiny, strange finds with few of middling size are crumbs or footprints.
+  // Tiny, strange finds with few of middling size are debris.
   bool is_littered(double scale) {
     const Finds found = look(scale, model_.threshold);
     const auto under = [&](double limit) {
@@ -114,7 +114,7 @@ class Survey {
       const auto halves = [&](int length) {
         return length * patch.scale < 2 * LEAST_PART * model_.object_side ? 1 : 2;
       };
-      const auto is_crowded = [&](Window quarter) { return crowded(inside(counted, quarter), patch.scale); };
+      const auto is_crowded = [&](Window quarter) { return crowded(counted, quarter, patch.scale); };
       auto quarters = split(patch.window, halves(patch.window.width), halves(patch.window.height));
       if (std::none_of(quarters.begin(), quarters.end(), is_crowded))
         parts.push_back({patch.window, patch.scale, counted});
@@ -137,26 +137,20 @@ class Survey {
     return larger(coarse, patch.scale, SMALL);
   }
 
-  bool crowded(const Finds& found, double scale) const {
-    const Finds tight = where(found, [&](const Find& one) {
-      return side(one, scale) < SMALL ||
-             std::any_of(
-                 found.begin(), found.end(),
-                 [&](const Find& other) {
-                   return &other != &one && cv::norm(one.point - other.point) < CLOSE * model_.object_side / scale;
-                 });
+  bool crowded(const Finds& found, Window part, double scale) const {
+    const Finds within = inside(found, part);
+    const Finds tight = where(within, [&](const Find& one) {
+      const auto touches = [&](const Find& other) {
+        return cv::norm(one.point - other.point) < CLOSE * model_.object_side / scale;
+      };
+      return side(one, scale) < SMALL || std::count_if(found.begin(), found.end(), touches) > 1;  // it touches itself
     });
-    return tight.size() > std::max(CROWD, CROWD_SHARE * found.size());
+    return tight.size() > std::max(CROWD, CROWD_SHARE * within.size());
   }
 
   Finds add_large(const Finds& found, double scale) {
-    const Finds hints = look(scale, HINT);
-    if (hints.empty() || std::min(frame_.cols, frame_.rows) * scale / AFAR <= 1.5 * model_.object_side) return found;
-    std::vector<double> logs;
-    for (const Find& one : hints) logs.push_back(std::log(side(one, scale)));
-    cv::Scalar mean, spread;
-    cv::meanStdDev(logs, mean, spread);
-    if (larger(hints, scale, LARGE).empty() && spread[0] <= SPREAD) return found;
+    const bool room = std::min(frame_.cols, frame_.rows) * scale / AFAR > 1.5 * model_.object_side;
+    if (!room || larger(look(scale, HINT), scale, LARGE).empty()) return found;
     const Finds large = larger(look(scale / AFAR, model_.threshold), scale, LARGE), joined = overlay(large, found);
     return larger(large, scale / AFAR, LARGE).empty() ? joined : add_large(joined, scale / AFAR);
   }

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as triton
 
+from pcsdk.backends.contract import Job, Outcome
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
 from pcsdk.model import Model
@@ -24,6 +26,13 @@ from pcsdk.triton.repository import BUNDLE
 LIMITS = Limits()
 
 
+class _CheckedTogether(Checked):
+    """An instance has one request at a time, so its tiles may take all the cores."""
+
+    def map(self, work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
+        return self._backend.map(work, jobs)
+
+
 class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
         parameters = json.loads(arguments["model_config"]).get("parameters", {})
@@ -35,7 +44,7 @@ class TritonPythonModel:
         model = Model.open(Path(arguments["model_repository"], arguments["model_version"], BUNDLE), **settings)
         self._request: Any = None
         self._deadline = math.inf
-        self._counter = Counter(replace(model, backend=Checked(model.backend, self._check)))
+        self._counter = Counter(replace(model, backend=_CheckedTogether(model.backend, self._check)))
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return [self._answer(request) for request in requests]
@@ -73,7 +82,7 @@ class TritonPythonModel:
         return self._counter.count(frame, prompt=prompt)
 
     def _check(self) -> None:
-        if self._request.is_cancelled():
+        if (request := self._request) is None or request.is_cancelled():  # a tile may outlast its request
             raise InputError("The request was cancelled.")
         LIMITS.check_time(self._deadline)
 
