@@ -1,6 +1,7 @@
 """What one request may cost."""
 
 import math
+import time
 from dataclasses import dataclass
 
 from pcsdk.errors import InputError
@@ -28,4 +29,11 @@ class Limits:
             raise InputError(
                 f"The marked object is too small for so large a picture: the limit is {self.object_areas:,} times its "
                 "area. Mark one whole object, crop the picture, or use `pcsdk count`, which has no such limit."
+            )
+
+    def check_time(self, deadline: float) -> None:
+        if time.monotonic() > deadline:
+            raise InputError(
+                f"Counting took over the limit of {self.count_seconds:g} seconds. "
+                "Crop the picture, or use `pcsdk count`, which has no such limit."
             )

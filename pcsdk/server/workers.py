@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import numpy as np
 from starlette.requests import Request
 
-from pcsdk.backends.contract import Arrays, Backend
 from pcsdk.counter import Counter
-from pcsdk.errors import InputError, PcsdkError
+from pcsdk.errors import PcsdkError
 from pcsdk.model import Model
+from pcsdk.server.checked import Checked
 from pcsdk.server.limits import Limits
 
 Answer = TypeVar("Answer")
@@ -28,7 +28,7 @@ class Workers:
     """Owns the one counter that requests and cameras share."""
 
     def __init__(self, model: Model, limits: Limits, **settings: Any) -> None:
-        self.counter = Counter(replace(model, backend=_Checked(model.backend, self._check)), **settings)
+        self.counter = Counter(replace(model, backend=Checked(model.backend, self._check)), **settings)
         self.limits = limits
         self.stopping = threading.Event()
         self._pool = ThreadPoolExecutor(limits.workers, "pcsdk-worker")
@@ -56,26 +56,4 @@ class Workers:
         is_abandoned, deadline = getattr(self._job, "terms", (lambda: False, np.inf))  # a camera's thread has none
         if self.stopping.is_set() or is_abandoned():
             raise StoppedError("The server is stopping.")
-        if time.monotonic() > deadline:
-            raise InputError(
-                f"Counting took over the limit of {self.limits.count_seconds:g} seconds. "
-                "Crop the picture, or use `pcsdk count`, which has no such limit."
-            )
-
-
-class _Checked(Backend):
-    """A thread cannot be killed, but a count comes here for every tile, where `check` may raise."""
-
-    def __init__(self, backend: Backend, check: Callable[[], None]) -> None:
-        self.name, self._backend, self._check = backend.name, backend, check
-
-    def encode(self, pixels: np.ndarray) -> np.ndarray:
-        self._check()
-        return self._backend.encode(pixels)
-
-    def run(self, pixels: np.ndarray, prompts: Sequence[Arrays]) -> list[Arrays]:
-        self._check()
-        return self._backend.run(pixels, prompts)
-
-    def close(self) -> None:
-        self._backend.close()
+        self.limits.check_time(deadline)
