@@ -25,6 +25,7 @@ CROWD, CROWD_SHARE = 4, 0.45  # a zoom costs a pass, so it takes more small or t
 
 HINT = 0.25  # a score too low to count, but enough to say where to look
 SURE = 0.6
+FAINT = 0.75  # as the best score in a picture
 AFAR = 3.0  # a look from afar shrinks the picture by this much, and so costs a ninth of a pass
 GOOD_FIT = 0.4
 SURE_FIT = 0.5
@@ -32,6 +33,8 @@ CLEARLY = 0.25  # better, in fit
 LONE = 0.25  # in likeness
 STRANGE = 0.3  # finds whose likeness is this far under the usual are of another kind
 VERY_STRANGE = 0.5
+AS_ALIKE = 0.04  # under the usual
+TWINS = 1.7  # a likeness that needs no comparison
 
 
 @dataclass(frozen=True)
@@ -111,9 +114,11 @@ class Survey:
 
     def _measure_fit(self, scale: float) -> float:
         hints = self._look(scale).above(HINT)
-        kind = hints.likeness[:, 1]
-        # Among many finds one is alike by chance, so a lone one must be far more alike.
-        if not hints or max(np.quantile(kind, 0.8), kind.max() - LONE) < self._model.least_likeness:
+        if not hints:
+            return 0
+        # Among many finds one is alike by chance, so a lone one must be far more alike. So must faint ones.
+        kind, faintness = hints.likeness[:, 1], max(FAINT - hints.scores.max(), 0)
+        if max(np.quantile(kind, 0.8), kind.max() - LONE) - 0.3 * faintness < self._model.least_likeness:
             return 0
         right_size = np.exp(-0.35 * np.log2(self._sides(hints, scale)) ** 2)
         return float((hints.scores**2 * right_size).sum() / (hints.scores.sum() + 1))
@@ -165,11 +170,17 @@ class Survey:
 
     @cached_property
     def _is_littered(self) -> bool:
-        """Distance shrinks a kind by degrees. Tiny, strange finds with few of middling size are debris."""
+        """Distance shrinks a kind by degrees. Tiny finds with few of middling size may be debris, so look closely."""
         found = self._look(self._scale).above(self._model.threshold)
         sides = self._sides(found, self._scale)
         tiny, middling = found[sides < TINY], ((sides >= TINY) & (sides < 0.8)).sum()
-        return len(tiny) > max(CROWD, 5 * middling) and self._usual_likeness - _likeness(tiny) > STRANGE
+        if len(tiny) <= max(CROWD, 5 * middling) or self._usual_likeness - _likeness(tiny) < STRANGE:
+            return False
+        scale = min(self._model.object_side / float(np.median(tiny.sides)), MAX_SCALE)
+        middle = tiny.points[np.linalg.norm(tiny.points - np.median(tiny.points, 0), axis=1).argmin()]
+        sample = Window.around(middle, 2 * LEAST_PART * self._model.object_side / scale, self._scanner.frame)
+        close = stitch_patches(self._scanner.scan(self._kind, sample, scale)).above(self._model.threshold)
+        return _likeness(close) < min(self._usual_likeness - AS_ALIKE, TWINS)
 
     @property
     def _scale(self) -> float:

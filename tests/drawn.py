@@ -42,6 +42,16 @@ def balls(count, width=480, height=360, radius=15, seed=0):
     return frame, centres
 
 
+def with_tiny(small):
+    """Twelve large balls beside eighty small red things, and a box on a large one."""
+    frame, large = ground(960, 720), places(12, 480, 720, gap=120)
+    for centre in large:
+        ball(frame, centre, radius=30)
+    for centre in places(80, 420, 600, gap=34) + np.array([520, 60]):
+        small(frame, centre, radius=13, colour=RED)
+    return frame, box(large[0], 30)
+
+
 def box(centre, radius=15):
     return [*(centre - radius - 1).tolist(), *(centre + radius + 1).tolist()]
 

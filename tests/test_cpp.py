@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import pytest
 from clips import BOX, shelf, write_video
-from drawn import BLUE, ball, balls, box, ground, places
+from drawn import BLUE, ball, balls, box, cross, ground, places, with_tiny
 from PIL import Image
 from services import Camera, missing, program
 
@@ -84,6 +84,12 @@ def test_other_sizes_and_looks_give_the_python_count(agreed, fp32):
         assert agreed(cv2.resize(APPLES, None, fx=factor, fy=factor), prompt) > 20
     for changed in APPLES[..., [1, 0, 2]], cv2.GaussianBlur(APPLES, (0, 0), 5) // 2, APPLES[:1, :1], APPLES[:9]:
         agreed(changed, prompt)
+
+
+@pytest.mark.parametrize("small", [ball, cross])
+def test_tiny_things_give_the_python_count(agreed, fp32, small):
+    frame, large = with_tiny(small)
+    agreed(frame, fp32("nano").prompt(frame, large))
 
 
 def test_a_kind_that_looks_different_gives_the_python_count(agreed, fp32):

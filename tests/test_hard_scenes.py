@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from drawn import BLUE, YELLOW, ball, balls, box, cross, ground, places
+from drawn import BLUE, YELLOW, ball, balls, box, cross, ground, places, with_tiny
 
 import pcsdk
 from pcsdk import Doubt
@@ -43,6 +43,11 @@ def test_a_dense_corner_is_counted_again_at_a_finer_scale(counter):
         ball(frame, centre, radius=10)
     result = counter.count(frame, box=box(places(12, 480, 720, gap=120)[0], 30))
     assert result.count == pytest.approx(162, abs=3)
+
+
+@pytest.mark.parametrize(("small", "wanted"), [(ball, 92), (cross, 12)])
+def test_tiny_things_beside_full_sized_ones_count_only_if_they_are_of_the_kind(counter, small, wanted):
+    assert counter.count(*with_tiny(small)).count == pytest.approx(wanted, abs=2)
 
 
 def test_objects_much_larger_than_the_exemplar_count_once(counter):

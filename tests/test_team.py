@@ -31,3 +31,14 @@ def test_the_number_of_cores_changes_no_result():
     frame = np.tile(cv2.imread(str(pcsdk.SAMPLE)), (2, 3, 1))
     alone, together = (pcsdk.Counter("nano", "cpu", threads).count(frame, pcsdk.SAMPLE_BOX) for threads in (1, 2))
     assert alone.count > 150 and together.boxes == pytest.approx(alone.boxes, abs=0.01)
+
+
+def test_a_second_caller_does_not_queue_behind_the_first():
+    team, begun, done = Team(2), threading.Event(), threading.Event()
+    first = threading.Thread(target=team.map, args=(lambda _: begun.set() or done.wait(30), [1, 2]))
+    first.start()
+    begun.wait(30)
+    workers = team.map(lambda _: threading.get_ident(), [1, 2])
+    done.set()
+    first.join()
+    assert set(workers) == {threading.get_ident()}

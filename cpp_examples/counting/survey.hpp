@@ -52,6 +52,7 @@ class Survey {
                           CROWD_SHARE = 0.45;
   static constexpr double HINT = 0.25, SURE = 0.6, AFAR = 3, GOOD_FIT = 0.4, SURE_FIT = 0.5;
   static constexpr double CLEARLY = 0.25, LONE = 0.25, STRANGE = 0.3, VERY_STRANGE = 0.5;
+  static constexpr double FAINT = 0.75, AS_ALIKE = 0.04, TWINS = 1.7;
 
   static double likeness(const Finds& found) {
     return quantile(found, 0.5, [](const Find& one) { return one.likeness; });
@@ -85,7 +86,8 @@ class Survey {
   double fit(double scale) {
     const Finds hints = look(scale, HINT);
     const auto kinship = [&](double share) { return quantile(hints, share, [](auto& one) { return one.kinship; }); };
-    if (std::max(kinship(0.8), kinship(1) - LONE) < model_.least_likeness) return 0;
+    const double faintness = std::max(FAINT - quantile(hints, 1, [](auto& one) { return one.score; }), 0.0);
+    if (std::max(kinship(0.8), kinship(1) - LONE) - 0.3 * faintness < model_.least_likeness) return 0;
     double sum = 0, total = 1;
     for (const Find& one : hints) {
       sum += one.score * one.score * std::exp(-0.35 * std::pow(std::log2(side(one, scale)), 2));
@@ -94,15 +96,23 @@ class Survey {
     return sum / total;
   }
 
-  // Tiny, strange finds with few of middling size are debris.
+  // Tiny finds with few of middling size may be debris, so look closely.
   bool is_littered(double scale) {
     const Finds found = look(scale, model_.threshold);
     const auto under = [&](double limit) {
       return where(found, [&](const Find& one) { return side(one, scale) < limit; });
     };
     const Finds tiny = under(TINY);
-    return tiny.size() > std::max(CROWD, 5.0 * (under(0.8).size() - tiny.size())) &&
-           usual_likeness_ - likeness(tiny) > STRANGE;
+    const bool are_many = tiny.size() > std::max(CROWD, 5.0 * (under(0.8).size() - tiny.size()));
+    if (!are_many || usual_likeness_ - likeness(tiny) < STRANGE) return false;
+    const auto median = [&](auto measure) { return quantile(tiny, 0.5, measure); };
+    const double finer = std::min(model_.object_side / median([](auto& one) { return one.side(); }), MAX_SCALE);
+    const Pair centre(median([](auto& one) { return one.point.x; }), median([](auto& one) { return one.point.y; }));
+    const Find middle = best(tiny, 1, [&](auto& one) { return -cv::norm(one.point - centre); })[0];
+    const Window sample = around(middle.point, 2 * LEAST_PART * model_.object_side / finer, frame_);
+    const auto patches = scan(model_, frame_, prompt_, sample, finer);
+    const Finds close = above(stitch({patches.begin(), patches.end()}), model_.threshold);
+    return likeness(close) < std::min(usual_likeness_ - AS_ALIKE, TWINS);
   }
 
   // Splits each patch in four, and counts each crowded quarter again at twice the scale.
