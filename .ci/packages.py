@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BOX = "--model nano --box 267,409,324,464"
 SAMPLE = "pcsdk count --sample --model nano"
 COUNT = r"\b(2[5-9]|3\d|4[0-2])\b"  # of the apples in the sample
+INFO = "sh -c 'pcsdk info || true'"  # it fails where there is no GPU, or no runtime yet
 TEXT = "pcsdk count photo.jpg --model nano --text apples"
 LABELS = """{"images": [{"id": 1, "file_name": "photo.jpg"}], "categories": [{"id": 1, "name": "apple"}],
 "annotations": [{"image_id": 1, "category_id": 1, "bbox": [267, 409, 57, 55]}]}"""
@@ -40,8 +41,8 @@ sys.exit(server.wait())
 # For each extra, commands that use it, and what each must print.
 USES = {
     "cpu": {SAMPLE: f"jpg: {COUNT}"},
-    "cuda": {SAMPLE: f"jpg: {COUNT}", "pcsdk info": "built with CUDA"},
-    "tensorrt": {"pcsdk info": "TensorRT is not installed", "python -c 'import cuda.bindings.runtime'": ""},
+    "cuda": {SAMPLE: f"jpg: {COUNT}", INFO: "built with CUDA"},
+    "tensorrt": {INFO: "TensorRT is not installed", "python -c 'import cuda.bindings.runtime'": ""},
     "text": {TEXT: f"jpg: {COUNT}"},
     "caption": {f"{TEXT} --dictionary caption": f"jpg: {COUNT}"},
     "video": {f"pcsdk stream photo.jpg {BOX} --save marked.mp4": f"s: {COUNT}", "python -c 'import paho.mqtt'": ""},
