@@ -130,4 +130,4 @@ def test_counting_imports_no_training_code():
 def test_a_missing_package_names_its_extra(module, command, extra):
     script = f"import sys, pcsdk.cli; sys.modules[{module!r}] = None; sys.exit(pcsdk.cli.main([{command!r}]))"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert run.returncode == 2 and f"'.[{extra}]'" in run.stderr and "Traceback" not in run.stderr
+    assert run.returncode == 2 and f"[{extra}]" in run.stderr and "Traceback" not in run.stderr

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pcsdk.backends import engines, gpu, ort, trt
 from pcsdk.backends.contract import Backend, Graph, GraphFiles
-from pcsdk.backends.engine_folder import is_engine_folder
+from pcsdk.backends.engine_folder import RECORD, is_engine_folder, was_built_here
 from pcsdk.bundle import INT8, Bundle
 from pcsdk.errors import BackendError, InputError, MissingExtraError, ModelError, PcsdkError
 
@@ -34,8 +34,10 @@ def open_backend(
     bundle = Bundle.open(model)
     if backend == "cpu" or precision != "auto":
         opened = _open_cpu(bundle, threads, precision)
-    elif backend == "tensorrt" or (backend == "auto" and is_engine_folder(bundle.folder)):
-        opened = _open_tensorrt(bundle)
+    elif backend != "cuda" and _has_trusted_engines(bundle.folder, Path(model)):
+        opened = _open_tensorrt(bundle, bundle.folder)
+    elif backend == "tensorrt":
+        opened = _open_tensorrt(bundle, None)
     elif backend == "auto":
         opened = _open_cached_engines(bundle) or _open_working_cuda(bundle, threads) or _open_cpu(bundle, threads)
     else:
@@ -67,10 +69,18 @@ def _report(probe: Callable[[], str]) -> str:
         return f"unavailable: {error}"
 
 
-def _open_tensorrt(bundle: Bundle) -> Backend:
+def _has_trusted_engines(folder: Path, named: Path) -> bool:
+    """Engines are native code, so lying in a model's folder is not enough."""
+    if not is_engine_folder(folder):
+        return False
+    if not (trusted := named == folder / RECORD or was_built_here(folder)):
+        log.warning("Not loading engines that you did not build. If you trust them, name %s.", folder / RECORD)
+    return trusted
+
+
+def _open_tensorrt(bundle: Bundle, folder: Path | None) -> Backend:
     gpu.device_name()  # with no GPU, fail before the build
-    folder = bundle.folder if is_engine_folder(bundle.folder) else engines.build_engines(bundle)
-    return engines.open_engines(bundle, folder)
+    return engines.open_engines(bundle, folder or engines.build_engines(bundle))
 
 
 def _open_cached_engines(bundle: Bundle) -> Backend | None:

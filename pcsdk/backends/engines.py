@@ -3,13 +3,11 @@
 import hashlib
 import json
 import logging
-import os
-import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from pcsdk.backends import engine_folder, trt
+from pcsdk.backends import engine_folder, provenance, trt
 from pcsdk.backends.contract import FEATURES, PIXELS, Backend, Graph, GraphFiles, Profile
 from pcsdk.backends.engine_folder import Recipe
 from pcsdk.backends.replay import ReplayBackend, ReplayGraph
@@ -95,8 +93,7 @@ def cache_folder() -> Path:
 
 def _cache_entry(recipe: Recipe) -> Path:
     entry = cache_folder() / f"{recipe.bundle}-{_digest(asdict(recipe))}"
-    # Engines are native code, and anyone who can write to a shared cache can work out this name.
-    if sys.platform != "win32" and entry.exists() and entry.stat().st_uid not in (0, os.getuid()):
+    if entry.exists() and not provenance.is_own(entry):
         raise BackendError(f"{entry} belongs to another user. Set PCSDK_CACHE to a folder of your own.")
     return entry
 

@@ -16,7 +16,7 @@ from pcsdk.backends.checks import CLOSED, check_pixels, check_prompts
 from pcsdk.backends.contract import CELLS, PIXELS, Arrays, Backend, Graph, GraphFiles, Job, Outcome
 from pcsdk.backends.team import Team
 from pcsdk.bundle import INT8, STAGES, Bundle, graph_name
-from pcsdk.errors import BackendError, PcsdkError, require
+from pcsdk.errors import BackendError, PcsdkError, how_to_install, require
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def import_onnxruntime(provider: Provider) -> ModuleType:
     if provider.name not in onnxruntime.get_available_providers():
         raise BackendError(
             f"This ONNX Runtime has no {provider.name}. Uninstall onnxruntime and onnxruntime-gpu, which overwrite "
-            f"one another. Then, in the pcsdk folder, run: pip install '.[{provider.device}]'"
+            f"one another. {how_to_install(provider.device)}"
         )
     return onnxruntime
 

@@ -12,6 +12,7 @@ COMMANDS = {
     "count": "count objects in pictures",
     "prompt": "save what to count, to reuse on other pictures",
     "stream": "count in a video or from cameras",
+    "batch": "count a large folder or bucket on Ray",
     "serve": "open a page and an HTTP API for counting",
     "eval": "measure the error on a labelled folder",
     "fetch": "download CLIP, which counting by name needs",

@@ -71,7 +71,7 @@ class Clip:
             if self._towers is None:
                 raise BackendError(CLOSED)
             if name not in self._towers:
-                folder, identity = self._source()
+                folder, identity = self._source(name)
                 if name == "text":
                     self._tokenizer = weights.open_tokenizer(folder / weights.TOKENIZER)
                 files = GraphFiles(folder, name, PROFILES[name], f"{name}-{identity}")
@@ -81,8 +81,9 @@ class Clip:
                     raise BackendError(f"{error}\nIf CLIP's files are damaged, run: pcsdk fetch") from error
             return self._towers[name]
 
-    def _source(self) -> tuple[Path, str]:
-        if (bundle := self._bundle) and bundle.embeds_names:
+    def _source(self, tower: str) -> tuple[Path, str]:
+        """Never a text tower that lies in the bundle, which nothing has checked."""
+        if tower == "vision" and (bundle := self._bundle) and bundle.embeds_names:
             for name in tower_files("vision"):
                 bundle.checked(name)
             return bundle.folder, "".join(bundle.manifest.sha256[name][:8] for name in tower_files("vision"))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcsdk.errors import InputError
-from pcsdk.files import write_atomically
+from pcsdk.files import parse_json, write_atomically
 
 FORMAT = 1
 MAX_SHAPES = 100
@@ -109,8 +109,8 @@ class Zones:
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"A zones file may hold at most {MAX_FILE_BYTES >> 20} MiB. Check the file.")
         try:
-            fields = json.loads(content)
-        except (ValueError, RecursionError) as error:
+            fields = parse_json(content)
+        except ValueError as error:
             raise InputError(f"The file is not JSON ({error}). Correct it, or draw the zones again.") from error
         return cls.from_dict(fields)
 
