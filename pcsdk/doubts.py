@@ -47,4 +47,4 @@ def find_doubts(tally: Tally) -> tuple[Doubt, ...]:
 
 def _close_calls(tally: Tally) -> int:
     scores = (patch.found.scores[patch.part.holds(patch.found.points)] for patch in tally.first_pass)
-    return sum(np.count_nonzero(np.abs(some - 0.5) < UNSURE) for some in scores)
+    return sum(int((np.abs(some - 0.5) < UNSURE).sum()) for some in scores)

@@ -27,6 +27,14 @@ class Mark:
         return self.size is not None and bool((np.abs(point - self.centre) <= self.size / 2).all())
 
 
+def parse_numbers(text: str) -> list[float]:
+    """A box or a point as people type it."""
+    try:
+        return [float(part) for part in text.strip("()[] ").split(",")]
+    except ValueError:
+        raise InputError(f"{text!r:.60} is not numbers with commas between them, as in 10,20,60,70") from None
+
+
 def read_marks(
     shape: tuple[int, ...], box: ArrayLike | None, point: ArrayLike | None, mask: Masks | None
 ) -> list[Mark]:
@@ -119,11 +127,12 @@ def _patches(mask: np.ndarray, shape: tuple[int, ...]) -> list[Mark]:
     marked = marked[..., :3].any(2) if marked.ndim == 3 else marked
     if marked.all() or not marked.any():
         raise InputError(f"The mask is {'full' if marked.any() else 'empty'}. Set it on one object and clear the rest.")
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(np.asarray(marked, np.uint8))
+    left, top, width, height = cv2.boundingRect(marked := np.asarray(marked, np.uint8))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(marked[top : top + height, left : left + width])
     areas = stats[1:, cv2.CC_STAT_AREA]
     kept = 1 + np.flatnonzero(areas >= 0.1 * areas.max())
     _check_number(len(kept))
     return [
-        Mark(np.array([x + w / 2, y + h / 2]), np.array([w, h], float), labels[y : y + h, x : x + w] == label)
-        for label, (x, y, w, h, _) in zip(kept, stats[kept], strict=True)
+        Mark(np.array([left + x + w / 2, top + y + h / 2]), np.array([w, h], float), labels[y : y + h, x : x + w] == n)
+        for n, (x, y, w, h, _) in zip(kept, stats[kept], strict=True)
     ]

@@ -8,6 +8,7 @@ from typing import Any
 from pcsdk.backends import BACKENDS, CPU_PRECISIONS
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
+from pcsdk.marks import parse_numbers
 from pcsdk.pictures import Picture
 from pcsdk.prompt import Prompt
 from pcsdk.text.lookup import DICTIONARIES
@@ -18,9 +19,9 @@ SHOW_SOMETHING = "Show what to count, with --box X1,Y1,X2,Y2, --point X,Y, --mas
 
 def numbers(text: str) -> list[float]:
     try:
-        return [float(part) for part in text.strip("()[] ").split(",")]
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not numbers with commas between them, as in 10,20,60,70") from None
+        return parse_numbers(text)
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def words(text: str) -> list[str]:

@@ -1,6 +1,5 @@
 """What clients send. Pictures, prompts and zones come only as content, never as a path or a URL."""
 
-from argparse import ArgumentTypeError
 from functools import reduce
 from typing import Annotated, Any
 
@@ -8,9 +7,9 @@ import numpy as np
 from fastapi import Form, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from pcsdk.cli.options import numbers
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
+from pcsdk.marks import parse_numbers
 from pcsdk.pictures import decode_picture
 from pcsdk.prompt import Prompt
 from pcsdk.server.limits import Limits
@@ -65,6 +64,6 @@ def _name(file: UploadFile) -> str:
 
 def _numbers(field: str, mark: str) -> list[float]:
     try:
-        return numbers(mark)
-    except ArgumentTypeError:
+        return parse_numbers(mark)
+    except InputError:
         raise InputError(f"{field} must be numbers with commas between them, not {mark!r:.60}.") from None

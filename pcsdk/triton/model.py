@@ -3,7 +3,6 @@
 import json
 import math
 import time
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -12,25 +11,17 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as triton
 
-from pcsdk.backends.contract import Job, Outcome
+from pcsdk.backends.watched import checked
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
 from pcsdk.model import Model
 from pcsdk.pictures import decode_picture
 from pcsdk.prompt import Prompt
 from pcsdk.result import Result
-from pcsdk.server.checked import Checked
 from pcsdk.server.limits import Limits
 from pcsdk.triton.repository import BUNDLE
 
 LIMITS = Limits()
-
-
-class _CheckedTogether(Checked):
-    """An instance has one request at a time, so its tiles may take all the cores."""
-
-    def map(self, work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
-        return self._backend.map(work, jobs)
 
 
 class TritonPythonModel:
@@ -44,7 +35,7 @@ class TritonPythonModel:
         model = Model.open(Path(arguments["model_repository"], arguments["model_version"], BUNDLE), **settings)
         self._request: Any = None
         self._deadline = math.inf
-        self._counter = Counter(replace(model, backend=_CheckedTogether(model.backend, self._check)))
+        self._counter = Counter(replace(model, backend=checked(model.backend, self._check)))
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return [self._answer(request) for request in requests]
