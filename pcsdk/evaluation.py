@@ -1,7 +1,8 @@
 """Score a counter on labelled pictures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -9,9 +10,14 @@ from pcsdk.counter import Counter
 from pcsdk.detections import close_pairs
 from pcsdk.errors import require
 from pcsdk.labels import Labels
+from pcsdk.labels.published import CARPK, FSC, SHANGHAITECH
+from pcsdk.pictures import read_picture
 from pcsdk.prompt import Prompt
 
-MODES = {"box": 1, "boxes": 3, "point": 1}  # and how many objects each shows
+SHOWN = {"box": 1, "boxes": 3, "point": 1}  # objects of the picture itself
+MODES = (*SHOWN, "text", "saved")
+SAVED_EXEMPLARS = 12
+PROTOCOLS = {FSC: "boxes", CARPK: "saved", SHANGHAITECH: "text"}  # the mode that each benchmark is reported in
 
 
 @dataclass(frozen=True)
@@ -35,21 +41,46 @@ class Outcome:
         return abs(self.count - self.true) / self.true
 
 
-def evaluate(counter: Counter, frame: np.ndarray, labels: Labels, mode: str = "box") -> Outcome:
-    """Count one picture from its own most typical objects. Dots are clicked, whatever the mode."""
-    result = counter.count(frame, prompt=typical_prompt(counter, frame, labels, mode))
-    matched = _matches(result.points, labels)
-    return Outcome(labels, result.points, result.boxes, matched, result.trusted)
+def evaluate(
+    counter: Counter, frame: np.ndarray, labels: Labels, mode: str = "box", skip: int = 0, saved: Prompt | None = None
+) -> Outcome:
+    """Count one picture from a `saved` prompt, its kind's name, or its own most typical objects after `skip`."""
+    if saved or mode == "text":
+        labels.check(frame)
+        result = counter.count(frame, prompt=saved, text=None if saved else labels.name)
+    else:
+        result = counter.count(frame, prompt=typical_prompt(counter, frame, labels, mode, skip))
+    return Outcome(labels, result.points, result.boxes, _matches(result.points, labels), result.trusted)
 
 
-def typical_prompt(counter: Counter, frame: np.ndarray, labels: Labels, mode: str = "box") -> Prompt:
+def typical_prompt(counter: Counter, frame: np.ndarray, labels: Labels, mode: str = "box", skip: int = 0) -> Prompt:
+    """Dots are clicked, whatever the mode. A benchmark's own exemplars are taken in its order."""
     labels.check(frame)
-    shown = _typical(labels, frame.shape)[: MODES[mode]]
-    centres = labels.centres[shown].clip(0, frame.shape[1::-1])
-    if labels.sizes is None or mode == "point":
+    if labels.exemplars is None:
+        rows = np.roll(_typical(labels, frame.shape), -skip)[: SHOWN[mode]]
+        return _marked(counter, frame, labels, rows, mode == "point")
+    boxes = np.roll(labels.exemplars, -skip, 0)[: SHOWN[mode]].clip(0, frame.shape[1::-1] * 2)
+    given = replace(labels, centres=(boxes[:, :2] + boxes[:, 2:]) / 2, sizes=boxes[:, 2:] - boxes[:, :2])
+    return _marked(counter, frame, given, np.arange(len(boxes)), mode == "point")
+
+
+def prompt_across(counter: Counter, cases: Sequence[Labels], exemplars: int) -> Prompt:
+    """One prompt for a kind, from typical objects of pictures that are spread evenly over the cases."""
+    chosen = np.linspace(0, len(cases) - 1, exemplars).round().astype(int)
+    prompts = []
+    for index, times in zip(*np.unique(chosen, return_counts=True), strict=True):
+        labels, frame = cases[index], read_picture(cases[index].picture)
+        available = len(labels.centres if labels.exemplars is None else labels.exemplars)
+        prompts += [typical_prompt(counter, frame, labels, skip=skip) for skip in range(min(times, available))]
+    return reduce(Prompt.__add__, prompts)
+
+
+def _marked(counter: Counter, frame: np.ndarray, labels: Labels, rows: np.ndarray, click: bool) -> Prompt:
+    centres = labels.centres[rows].clip(0, frame.shape[1::-1])
+    if labels.sizes is None or click:
         return counter.prompt(frame, point=centres)
-    reach = labels.sizes[shown].clip(2.5) / 2
-    return counter.prompt(frame, box=np.c_[centres - reach, centres + reach])
+    corners = np.c_[centres - labels.sizes[rows].clip(2.5) / 2, centres + labels.sizes[rows].clip(2.5) / 2]
+    return counter.prompt(frame, box=corners)
 
 
 def summarise(outcomes: Sequence[Outcome]) -> dict[str, float]:

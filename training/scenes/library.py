@@ -10,10 +10,11 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from pcsdk.errors import InputError
-from pcsdk.labels import Labels, find_sets, read_labels
+from pcsdk.labels import Labels, search_folder
 from pcsdk.pictures import read_picture
 from pcsdk.training.scenes.chance import Rng, any_colour, pick, smooth_noise
 from pcsdk.training.scenes.colours import any_shift, paint, recolour
+from pcsdk.training.scenes.pack import packed_sprites, packed_textures
 from pcsdk.training.scenes.scene import Group, Scene
 from pcsdk.training.scenes.shapes import draw_kind
 
@@ -30,18 +31,24 @@ class Kind:
 class Library:
     """Decodes `cutouts/SOURCE/KIND/*`, `textures/*` and the labelled folders in `train/`, once.
 
-    Without a root, scenes hold drawn shapes alone.
+    Without a root, it holds the pack that comes with pcsdk.
     """
 
     def __init__(self, root: Path | None = None) -> None:
         self.cutouts: list[list[Kind]] = []
         self.textures: list[np.ndarray] = []
         self.sets: list[list[Scene]] = []
-        if root is not None:
+        self.notes: list[str] = []  # what reading the labels left out
+        if root is None:
+            self.cutouts = [[Kind(f"pack:{number}", [sprite]) for number, sprite in enumerate(packed_sprites())]]
+            self.textures = packed_textures()
+        else:
             sources = [_read_cutouts(source) for source in sorted(root.glob("cutouts/*")) if source.is_dir()]
             self.cutouts = [kinds for kinds in sources if kinds]
             self.textures = [cv2.resize(read_picture(file), (384, 384)) for file in _pictures(root / "textures")]
-            self.sets = [photos for folder in find_sets(root / "train") if (photos := _read_photos(folder))]
+            if (root / "train").is_dir():
+                labelled = search_folder(root / "train")
+                self.sets, self.notes = [_read_photos(one.cases) for one in labelled.sets if one.cases], labelled.notes
             if not (self.cutouts or self.sets):
                 raise InputError(f"{root} holds no cutouts/SOURCE/KIND/*.png and no train/SET/annotations.json.")
         self._source_odds = [sum(len(kind.sprites) for kind in kinds) for kinds in self.cutouts]
@@ -99,26 +106,26 @@ def _read_cutouts(source: Path) -> list[Kind]:
     return kinds
 
 
-def _read_photos(folder: Path) -> list[Scene]:
+def _read_photos(cases: list[Labels]) -> list[Scene]:
     """One scene for each kind in each picture; three times over where the kind has enough objects to teach much."""
     by_picture = defaultdict(list)
-    for labels in read_labels(folder):
+    for labels in cases:
         by_picture[labels.picture].append(labels)
     photos = []
     for picture, kinds in by_picture.items():
         image, names = read_picture(picture), {labels.name for labels in kinds}
         for labels in kinds:
             labels.check(image)
-        groups = [_group(labels) for labels in kinds]
-        for group in groups:
-            others = [other for other in groups if other is not group]
-            photos += [Scene(image, [group, *others], names, photographic=True)] * (1 if len(group) < 3 else 3)
+        photo = Scene(image, [as_group(labels) for labels in kinds], names, photographic=True)
+        for group in photo.groups:
+            photos += [photo.about(group.name)] * (1 if len(group) < 3 else 3)
     return photos
 
 
-def _group(labels: Labels) -> Group:
+def as_group(labels: Labels, dot_side: float = 24) -> Group:
+    """Objects that are labelled by dots are taken to be `dot_side` pixels, or less where they crowd."""
     count, sizes = len(labels.centres), labels.sizes
     if sizes is None:  # dots: guess each size from the gaps to the nearest three
         gaps = KDTree(labels.centres).query(labels.centres, [2, 3, 4])[0]
-        sizes = gaps.mean(1, keepdims=True).clip(6, 24).repeat(2, 1)
+        sizes = gaps.mean(1, keepdims=True).clip(dot_side / 4, dot_side).repeat(2, 1)
     return Group(labels.name, labels.centres, sizes.clip(2), np.ones(count), measured=labels.sizes is not None)
