@@ -6,7 +6,7 @@ from pathlib import Path
 from pcsdk.cli.inputs import find_pictures
 from pcsdk.cli.options import add_dictionary_option, words
 from pcsdk.export.bundles import export_bundle
-from pcsdk.export.names import Naming
+from pcsdk.export.names import Naming, TaughtNames, taught_prompts
 from pcsdk.training.checkpoints import load_network
 
 
@@ -34,6 +34,8 @@ def run(arguments: Namespace) -> None:
     if arguments.text is not None or arguments.reference:
         references = find_pictures(arguments.reference) if arguments.reference else []
         naming = Naming(arguments.text or [], references, arguments.dictionary)
+    elif taught := taught_prompts(arguments.checkpoint):
+        naming = TaughtNames({}, taught)
     network = load_network(arguments.checkpoint)
     differences = export_bundle(network, arguments.out, arguments.steps, arguments.replace, naming)
     agreement = ", ".join(f"{precision} within {difference:.1e}" for precision, difference in differences.items())

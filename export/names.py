@@ -1,23 +1,26 @@
 """Work out names ahead of time, so that a device can count by them with part of CLIP or none."""
 
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from pcsdk.bundle import EMBEDDED_NAMES, tower_files
+from pcsdk.bundle import EMBEDDED_NAMES, MANIFEST, SHIPPED, Bundle, tower_files
+from pcsdk.counter import Counter
 from pcsdk.errors import InputError
+from pcsdk.evaluation import prompt_across
 from pcsdk.exemplars import exemplar_token
+from pcsdk.labels import Labels
 from pcsdk.model import Model
 from pcsdk.pictures import read_picture
 from pcsdk.prompt import Exemplar, Name, Prompt
 from pcsdk.text import weights
 from pcsdk.text.lookup import Lookup, check_dictionary
-from pcsdk.text.names import MAX_NAMES, Names, clean_names, in_other_colours
-from pcsdk.text.stored import save_prompts
+from pcsdk.text.names import MAX_NAMES, Names, clean_name, clean_names, in_other_colours
+from pcsdk.text.stored import StoredNames, save_prompts
 from pcsdk.text.vocabulary import save_embeddings
 from pcsdk.tokens import TOKEN_SLOTS
 
@@ -72,6 +75,37 @@ class Naming:
         save_embeddings(folder / EMBEDDED_NAMES, embeddings, common=vocabulary.common, dictionary=dictionary)
         for name in tower_files("vision"):
             shutil.copy(weights.ready() / name, folder)
+
+
+class TaughtNames(Naming):
+    """Class names, with exemplars from the user's labels. `earlier` ones stay, unless a class replaces them."""
+
+    def __init__(self, classes: Mapping[str, Sequence[Labels]], earlier: Mapping[str, Prompt]) -> None:
+        self._classes, self.notes = {}, []
+        for name, cases in classes.items():
+            try:
+                self._classes[clean_name(name)] = cases
+            except InputError as error:
+                self.notes.append(f"a class is learnt, but cannot be counted by name: {error}")
+        self._earlier = {name: prompt for name, prompt in earlier.items() if name not in self._classes}
+        self.names = [*self._classes, *self._earlier]
+
+    def store(self, folder: Path) -> None:
+        with Counter(folder, "cpu") as counter:
+            prompts = {name: prompt_across(counter, cases, TOKEN_SLOTS) for name, cases in self._classes.items()}
+            prompts |= {name: counter.prompt(prompt=prompt) for name, prompt in self._earlier.items()}
+        named = {
+            name: Prompt(tuple(replace(one, name=name) for one in shown.exemplars)) for name, shown in prompts.items()
+        }
+        save_prompts(folder, named, taught=True)
+
+
+def taught_prompts(model: str | Path) -> dict[str, Prompt]:
+    """The classes that a model was taught, if it is such a bundle."""
+    if model in SHIPPED or not (Path(model) / MANIFEST).is_file() or not (bundle := Bundle.open(model)).manifest.names:
+        return {}
+    stored = StoredNames(bundle)
+    return stored.prompts if stored.taught else {}
 
 
 def _spread(exemplars: list[Exemplar]) -> tuple[Exemplar, ...]:

@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import sys
@@ -16,9 +17,10 @@ torch = pytest.importorskip("torch")
 
 from pcsdk.training import ARCHITECTURES, Library, Network, Recipe, Trainer, load_network, torch_counter  # noqa: E402
 from pcsdk.training.batches import Batches  # noqa: E402
-from pcsdk.training.checkpoints import read  # noqa: E402
+from pcsdk.training.checkpoints import read, write  # noqa: E402
+from pcsdk.training.recipe import LOSSES  # noqa: E402
 from pcsdk.training.targets import DENSITY, PEAK  # noqa: E402
-from pcsdk.training.trainer import LOSSES, STATE  # noqa: E402
+from pcsdk.training.trainer import STATE  # noqa: E402
 
 QUICK = Recipe(updates=4, batch=1, sides=(128,), freeze="none")
 
@@ -125,3 +127,64 @@ def test_training_never_overwrites_a_model(tmp_path):
         Trainer(tiny(), QUICK, tmp_path)
     with pytest.raises(pcsdk.ModelError, match="not a whole pcsdk checkpoint"):
         load_network(tmp_path)
+
+
+def test_a_state_from_before_teaching_resumes(library, tmp_path):
+    Trainer(tiny(), QUICK, tmp_path, "cpu").run(library, until=0.5)
+    shape, tensors, header = read(tmp_path / STATE)
+    first = "minutes", "updates", "loss", "contrastive", "freeze", "batch", "sides", "photo_share", "rate", "seed"
+    write(tmp_path / STATE, shape, tensors, recipe={key: header["recipe"][key] for key in first}, at=header["at"])
+    resumed = Trainer(tiny(), QUICK, tmp_path, "cpu")
+    assert resumed.updates == 2 and resumed.run(library) and resumed.updates == 4
+    write(tmp_path / STATE, shape, tensors, recipe=header["recipe"], at="far")
+    with pytest.raises(pcsdk.ModelError, match="not a run's state"):
+        Trainer(tiny(), QUICK, tmp_path, "cpu")
+
+
+def test_float16_with_a_scaled_loss_learns_as_float32_does(library, tmp_path, monkeypatch):
+    moves = []
+    for precision in torch.float32, torch.float16:
+        monkeypatch.setattr("pcsdk.training.trainer.fastest_precision", lambda _, precision=precision: precision)
+        recipe = replace(QUICK, updates=1, freeze="encoder", sides=(96,))
+        trained = Trainer(tiny(), recipe, tmp_path / str(precision), "cpu").run(library)
+        moves.append((trained.decoder.out.weight - tiny().decoder.out.weight).flatten())
+    assert not torch.equal(*moves) and torch.cosine_similarity(*moves, 0) > 0.9
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"detail": 10**9}, {"tile": 10**6, "blocks": 1}, {"steps": 10**12}, {"depths": ()}, {"hidden": 1.5}, {"name": 3}],
+)
+def test_an_absurd_architecture_is_refused_before_it_is_built(change, tmp_path):
+    write(tmp_path / "stranger", replace(ARCHITECTURES["tiny"], **change), {})
+    with pytest.raises(pcsdk.ModelError, match=f"{next(iter(change))} must be"):
+        load_network(tmp_path / "stranger")
+
+
+def test_a_pickle_is_never_run_and_nan_is_refused(tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    torch.save(Toucher(), tmp_path / "model.pt")
+    with pytest.raises(pcsdk.ModelError, match="not a whole"):
+        load_network(tmp_path / "model.pt")
+    assert not (tmp_path / "ran").exists()
+    write(tmp_path / "nan", tiny().architecture, tiny().state_dict() | {"decoder.out.bias": torch.full((20,), np.nan)})
+    with pytest.raises(pcsdk.ModelError, match="NaN"):
+        load_network(tmp_path / "nan")
+
+
+def test_rebuild_trains_twice_on_the_train_folder_and_exports(cli, monkeypatch):
+    from pcsdk.training import command, rebuild
+
+    write_set(Path("data/train/balls"), [balls(9)])
+    Path("data/val").mkdir()
+    Path("data/val/annotations.json").write_text("never read")
+    exported = []
+    monkeypatch.setattr(command, "relative_error", lambda *_, **__: 0)
+    monkeypatch.setattr("pcsdk.export.command.export_bundle", lambda *given: exported.append(given) or {})
+    assert rebuild.main(["data", "--only", "tiny", "--share", "0.0004", "-o", "out"]) == 0
+    logs = [Path("out", f"tiny-{stage}", "log.jsonl").read_text().splitlines()[-1] for stage in ("afresh", "tuned")]
+    assert [json.loads(line)["updates"] for line in logs] == [1, 2] and exported[0][1] == Path("out/tiny")
+    torch.testing.assert_close(exported[0][0].state_dict(), load_network("out/tiny-tuned").state_dict())

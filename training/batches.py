@@ -18,6 +18,7 @@ from pcsdk.training.scenes.camera import degrade
 from pcsdk.training.scenes.chance import Rng, log_uniform, pick, smooth_noise
 from pcsdk.training.scenes.composed import compose
 from pcsdk.training.scenes.library import Kind, Library
+from pcsdk.training.scenes.own import OwnScenes
 from pcsdk.training.scenes.photos import cut
 from pcsdk.training.scenes.scene import Group, Scene
 from pcsdk.training.targets import target_maps
@@ -36,6 +37,12 @@ class Batch(NamedTuple):
     truth: Tensor  # the target maps,
     objects: Tensor  # and the true centres and sizes, padded with NaN
     samples: Tensor  # rows of scene, cell y, cell x and kind, for the token loss
+    own: Tensor  # how many of the scenes, which come first, are of the user's pictures
+
+    def questions(self, chosen: Tensor) -> "Batch":
+        """The same scenes, with only some of the questions."""
+        parts = "asked", "shown", "masks", "size", "truth", "objects"
+        return self._replace(**{part: getattr(self, part)[chosen] for part in parts})
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
@@ -63,17 +70,21 @@ class Batches(IterableDataset[Batch]):
     contrastive: bool
     seed: int
     first: int = 0
+    own: OwnScenes | None = None  # if given, these take the photographs' share
+    rank: int = 0  # each process of a run gets other batches
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
         if worker:
             cv2.setNumThreads(0)
         numbers = count(self.first + worker.id, worker.num_workers) if worker else count(self.first)
-        return (self._batch(np.random.default_rng([self.seed, number])) for number in numbers)
+        return (self._batch(np.random.default_rng([self.seed, number, self.rank])) for number in numbers)
 
     def _batch(self, rng: Rng) -> Batch:
         side = pick(rng, self.sides)
-        scenes = [scene for _ in range(max(round(self.pixels / side**2 / 2), 1)) for scene in self._pair(rng, side)]
+        pairs = max(round(self.pixels / side**2 / 2), 1)
+        own = int(pairs * self.photo_share + rng.random()) if self.own else 0
+        scenes = [scene for number in range(pairs) for scene in self._pair(rng, side, number < own)]
         questions = [question for index in range(len(scenes)) for question in self._questions(rng, scenes, index)]
         objects = np.full((len(questions), max(len(answer) for *_, answer in questions), 4), np.nan, np.float32)
         rows = []
@@ -81,19 +92,20 @@ class Batches(IterableDataset[Batch]):
             objects[number, : len(answer)] = np.c_[answer.centres, answer.sizes]
             rows.append((asked, shown, *_prompt(rng, exemplars, side), target_maps(answer, side)))
         columns = [np.stack([scene.image for scene in scenes]), *map(np.stack, zip(*rows, strict=True))]
-        return Batch(*map(torch.from_numpy, [*columns, objects, _samples(rng, scenes)]))
+        return Batch(*map(torch.from_numpy, [*columns, objects, _samples(rng, scenes), np.array(2 * own)]))
 
-    def _pair(self, rng: Rng, side: int) -> list[Scene]:
+    def _pair(self, rng: Rng, side: int, own: bool) -> list[Scene]:
         """One kind in two places, at two distances."""
+        if self.own and own:
+            return self.own.pair(self.library, rng, side, _sizes(rng, side))
         from_photos = self.library.sets and rng.random() < self.photo_share
         origin = self.library.photos(rng) if from_photos else self.library.kind(rng)
-        sizes = (OBJECT_SIDE * np.exp(rng.normal(0, (0.22, 0.42)))).clip(14, side / 3)
-        return [make_scene(self.library, rng, side, size, origin) for size in sizes]
+        return [make_scene(self.library, rng, side, size, origin) for size in _sizes(rng, side)]
 
     def _questions(self, rng: Rng, scenes: list[Scene], index: int) -> Iterator[tuple[int, int, Group, Group]]:
         """Yield the scene asked about, the scene that shows the exemplars, their group, and the answer."""
         scene = scenes[index]
-        shown = index - 1 if index % 2 and rng.random() < 0.7 else index
+        shown = index - 1 if index % 2 and (rng.random() < 0.7 or not scene.groups[0]) else index
         yield index, shown, scenes[shown].groups[0], scene.groups[0]
         if len(scene.groups) > 1 and rng.random() < 0.4:
             other = pick(rng, scene.groups[1:])
@@ -105,6 +117,10 @@ class Batches(IterableDataset[Batch]):
                 odds = [4 if scene.photographic == scenes[at].photographic else 1 for at in absent]
                 shown = pick(rng, absent, odds)
                 yield index, shown, scenes[shown].groups[0], scene.groups[0][:0]
+
+
+def _sizes(rng: Rng, side: int) -> np.ndarray:
+    return (OBJECT_SIDE * np.exp(rng.normal(0, (0.22, 0.42)))).clip(14, side / 3)
 
 
 def _clear(group: Group) -> Group:
@@ -137,7 +153,7 @@ def _prompt(rng: Rng, group: Group, side: int) -> tuple[np.ndarray, np.ndarray]:
 def _samples(rng: Rng, scenes: list[Scene]) -> np.ndarray:
     rows = []
     for index, scene in enumerate(scenes):
-        for group in scene.groups:
+        for group in filter(len, scene.groups):
             cells = rng.permutation(_clear(group).centres)[:SAMPLES].clip(0, len(scene.image) - 1) // FEATURE_STRIDE
             rows += [(index, y, x, zlib.crc32(group.name.encode())) for x, y in cells]
     return np.array(rows, np.int64)

@@ -49,6 +49,19 @@ def loop_loss(decoder: Decoder, query: Query, batch: Batch, name: str, steps: in
     return against_truth(infinite) + _per_object(_squared_error(last().density, infinite.density), batch)
 
 
+def drift_loss(maps: Maps, former: Maps) -> Tensor:
+    """How far the answers have moved from the starting model's, per object that it found."""
+    chance, wanted = maps.peak.sigmoid(), former.peak.sigmoid()
+    near = torch.maximum(chance.detach(), wanted) ** 2  # only the places that either takes for objects matter
+    errors = near * (
+        F.smooth_l1_loss(maps.peak, former.peak, reduction="none", beta=0.3)
+        + 0.5 * F.smooth_l1_loss(maps.verdict, former.verdict, reduction="none", beta=0.5)
+        + (maps.log_sizes - former.log_sizes).abs().sum(1)
+    )
+    per_question = errors.sum((1, 2)) + _squared_error(maps.density, former.density)
+    return 1.5 * torch.log1p(per_question / (former.density.sum((1, 2)) + 8)).mean()
+
+
 def token_loss(kind_features: Tensor, samples: Tensor) -> Tensor:
     """Pull objects of a kind together across a pair of scenes, and push the batch's other kinds away.
 

@@ -1,12 +1,13 @@
 """The training loop, and the state that lets it resume."""
 
 import copy
-import json
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,45 +15,27 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from pcsdk.bundle import MANIFEST, WEIGHTS
-from pcsdk.errors import InputError
+from pcsdk.errors import InputError, ModelError
 from pcsdk.files import make_folder
-from pcsdk.training import checkpoints
+from pcsdk.training import checkpoints, ranks
 from pcsdk.training.batches import Batch, Batches
-from pcsdk.training.losses import loop_loss, token_loss
-from pcsdk.training.network import Network
+from pcsdk.training.logs import Log
+from pcsdk.training.network import Architecture, Network
+from pcsdk.training.objective import Objective, fastest_precision
+from pcsdk.training.recipe import Recipe
 from pcsdk.training.scenes.library import Library
+from pcsdk.training.scenes.own import OwnScenes
 
 STATE = "state.safetensors"
-LOG = "log.jsonl"
-LOSSES = ("baseline", "fixed-point", "infinite", "unrolled", "both")
-FREEZES = ("none", "early", "encoder")
 Validator = Callable[[Network], float]
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A run lasts for `minutes`, or for `updates` if those are given."""
-
-    minutes: float = 10
-    updates: int | None = None
-    loss: str = "baseline"
-    contrastive: bool = True
-    freeze: str = "early"
-    batch: int = 16  # scenes of 256 pixels a side; other sides get the same number of pixels
-    sides: tuple[int, ...] = (224, 256, 256, 256, 320, 384)
-    photo_share: float = 0.5
-    rate: float = 3e-4
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.loss not in LOSSES or self.freeze not in FREEZES:
-            raise InputError(f"The loss must be one of {', '.join(LOSSES)}, and freeze one of {', '.join(FREEZES)}.")
-        if not all(value > 0 for value in (self.minutes, self.batch, self.rate, self.updates or self.updates is None)):
-            raise InputError("Minutes, updates, batch and rate must be above zero.")
+_BAR = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
 
 class Trainer:
-    """Trains into a folder. If the folder holds an unfinished run of the same recipe, that run carries on."""
+    """Trains into a folder. If the folder holds an unfinished run of the same recipe, that run carries on.
+
+    Under `torch.distributed`, every process makes one, and the first does the writing.
+    """
 
     def __init__(self, network: Network, recipe: Recipe, folder: Path, device: str | None = None) -> None:
         self.recipe, self.folder = recipe, folder
@@ -63,83 +46,87 @@ class Trainer:
         self.average = copy.deepcopy(self.network).eval()
         self.optimiser = _optimiser(self.network)
         self.updates, self.scenes, self.seconds = 0, 0, 0.0
-        # Emulated bfloat16 is far slower than float32.
-        self.bfloat16 = (
-            torch.cuda.is_bf16_supported(including_emulation=False)
-            if self.device.type == "cuda"
-            else torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        )
+        self.precision = fastest_precision(self.device)
+        self._objective = Objective(recipe, self.precision, copy.deepcopy(self.average) if recipe.retain else None)
+        self._scaler = torch.GradScaler(self.device.type, 2.0**10, enabled=self.precision == torch.float16)
         make_folder(folder)
         if (folder / STATE).exists():
             self._resume()
         elif (folder / WEIGHTS).exists() or (folder / MANIFEST).exists():
             raise InputError(f"{folder} already holds a model. Train into another folder.")
+        if ranks.once(lambda: self.updates) != self.updates:
+            raise InputError(f"{folder} differs between the machines. Train into a folder that they share.")
 
     @property
     def progress(self) -> float:
         return self.updates / self.recipe.updates if self.recipe.updates else self.seconds / 60 / self.recipe.minutes
 
     def run(
-        self, library: Library, validate: Validator | None = None, workers: int = 0, save_every: float = 60
+        self,
+        library: Library,
+        validate: Validator | None = None,
+        workers: int = 0,
+        save_every: float = 60,
+        own: OwnScenes | None = None,
+        until: float = 1,
     ) -> Network:
-        """Train to the end, saving every `save_every` seconds and validating four times. Returns the weight average."""
-        recipe = self.recipe
-        stream = Batches(
-            library,
-            recipe.batch * 256**2,
-            recipe.sides,
-            recipe.photo_share,
-            recipe.contrastive,
-            recipe.seed,
-            self.updates,
-        )
+        """Train, saving every `save_every` seconds and validating after each quarter. Returns the weight average."""
+        recipe, first = self.recipe, ranks.rank() == 0
+        settings = recipe.batch * 256**2, recipe.sides, recipe.photo_share, recipe.contrastive, recipe.seed
+        stream = Batches(library, *settings, self.updates, own, ranks.rank())
         batches = iter(DataLoader(stream, None, num_workers=workers, pin_memory=self.device.type == "cuda"))
         saved, losses = self.seconds, []
-        with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}", initial=self._percent()) as bar:
-            while self.progress < 1:
+        with ExitStack() as stack:
+            bar = stack.enter_context(tqdm(total=100, bar_format=_BAR, initial=self._percent(), disable=not first))
+            log = stack.enter_context(closing(Log(self.folder, self.updates))) if first else None
+            while self.progress < until:
                 begun, quarter = time.monotonic(), int(self.progress * 4)
-                losses.append(self._update(next(batches).to(self.device)))
-                self.seconds += time.monotonic() - begun
+                loss = self._update(next(batches).to(self.device))
+                # Every process must see the same clock, or one would stop before the others.
+                shared = torch.stack([loss, loss.new_tensor(time.monotonic() - begun)])
+                ranks.average([shared])
+                losses.append(shared[0].item())
+                self.seconds += shared[1].item()
+                if not log:
+                    continue
                 bar.update(self._percent() - bar.n)
+                log.plot(self.updates, loss=losses[-1], rate=recipe.rate * self._pace())
                 due = int(self.progress * 4) > quarter
-                if due or self.seconds > saved + save_every:
-                    figures = {"scenes": self.scenes, "loss": round(torch.stack(losses).mean().item(), 4)}
+                if due or self.seconds > saved + save_every or self.progress >= until:
+                    figures = {"scenes": self.scenes, "loss": round(sum(losses) / len(losses), 4)}
                     self._save()
                     if validate and due:
                         figures["error"] = round(validate(self.average), 4)
+                        log.plot(self.updates, error=figures["error"])
                         bar.write(f"{self._percent()}%: validation error {figures['error']:.1%}")
-                    with (self.folder / LOG).open("a") as log:
-                        print(
-                            json.dumps({"updates": self.updates, "seconds": round(self.seconds), **figures}), file=log
-                        )
+                    log.write(updates=self.updates, seconds=round(self.seconds), **figures)
                     bar.set_postfix(figures)
                     saved, losses = self.seconds, []
-        checkpoints.save_network(self.average, self.folder / WEIGHTS)  # a kill may have come between the two files
+        # A kill may have come between the two files.
+        ranks.once(lambda: checkpoints.save_network(self.average, self.folder / WEIGHTS))
         return self.average
 
     def _percent(self) -> int:
         return min(int(self.progress * 100), 100)
 
+    def _pace(self) -> float:
+        return min(self.updates / 40, 1) * min(max(1 - self.progress, 0.01) / 0.7, 1)
+
     def _update(self, batch: Batch) -> Tensor:
         network, recipe = self.network, self.recipe
-        torch.manual_seed(recipe.seed * 1_000_003 + self.updates)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            features = network.encoder(batch.pixels)
-        cells = features.permute(0, 2, 3, 1)  # indexing this way round keeps the channels last
-        exemplars = batch.masks.flatten(2) @ cells.index_select(0, batch.shown).flatten(1, 2).float()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            asked = cells.index_select(0, batch.asked).permute(0, 3, 1, 2)
-            query = network.decoder.ask(asked, exemplars.mean(1), exemplars, batch.size)
-            loss = loop_loss(network.decoder, query, batch, recipe.loss, network.architecture.steps)
-        if recipe.contrastive:
-            loss = loss + 0.04 * token_loss(features[:, network.architecture.detail :], batch.samples)
-        self.updates, self.scenes = self.updates + 1, self.scenes + len(batch.pixels)
-        pace = min(self.updates / 40, 1) * min(max(1 - self.progress, 0.01) / 0.7, 1)
+        torch.manual_seed(recipe.seed * 1_000_003 + self.updates + (ranks.rank() << 52))
+        loss = self._objective(network, batch)
+        self.updates, self.scenes = self.updates + 1, self.scenes + len(batch.pixels) * ranks.world()
         for group in self.optimiser.param_groups:
-            group["lr"] = recipe.rate * group["share"] * pace
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)
-        self.optimiser.step()
+            group["lr"] = recipe.rate * group["share"] * self._pace()
+        self._scaler.scale(loss).backward()
+        ranks.average([weight.grad for weight in network.parameters() if weight.grad is not None])
+        self._scaler.unscale_(self.optimiser)
+        # In float16 an overflow is routine: the scaler skips that update.
+        if not nn.utils.clip_grad_norm_(network.parameters(), 2.0).isfinite() and not self._scaler.is_enabled():
+            raise InputError(f"Training diverged at update {self.updates}. Train into another folder at a lower rate.")
+        self._scaler.step(self.optimiser)
+        self._scaler.update()
         self.optimiser.zero_grad()
         for mean, weight in zip(self.average.state_dict().values(), network.state_dict().values(), strict=True):
             if mean.is_floating_point():
@@ -159,6 +146,16 @@ class Trainer:
 
     def _resume(self) -> None:
         architecture, tensors, header = checkpoints.read(self.folder / STATE)
+        try:
+            self._restore(architecture, tensors, header)
+        except InputError:
+            raise
+        except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+            raise ModelError(
+                f"{self.folder / STATE} is not a run's state ({error}). Train into another folder."
+            ) from error
+
+    def _restore(self, architecture: Architecture, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
         before = Recipe(**{**header["recipe"], "sides": tuple(header["recipe"]["sides"])})
         longer = replace(before, minutes=self.recipe.minutes, updates=self.recipe.updates)
         if longer != self.recipe or architecture != self.network.architecture:
@@ -166,7 +163,8 @@ class Trainer:
                 f"{self.folder} holds a run of {architecture.name} with other settings: {before}. "
                 "Repeat those to resume it, or train into another folder."
             )
-        self.updates, self.scenes, self.seconds = header["at"]
+        updates, scenes, seconds = header["at"]
+        self.updates, self.scenes, self.seconds = int(updates), int(scenes), float(seconds)
         self.average.load_state_dict({name: tensors[name] for name in self.average.state_dict()})
         self.network.load_state_dict({name: tensors[f"live/{name}"] for name in self.network.state_dict()})
         weights = [weight for group in self.optimiser.param_groups for weight in group["params"]]

@@ -1,13 +1,14 @@
 """Measure a network's error during training, by counting as users will."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
 from pcsdk.evaluation import evaluate
-from pcsdk.labels import Labels, read_sets
+from pcsdk.labels import LabelledFolder, Labels
 from pcsdk.pictures import Picture, as_frame
 from pcsdk.training.batches import OBJECT_SIDE, make_scene
 from pcsdk.training.inference import torch_counter
@@ -17,8 +18,34 @@ from pcsdk.training.scenes.library import Library
 Cases = list[tuple[Picture, Labels]]
 
 
-def labelled_cases(root: Path) -> list[Cases]:
-    return [[(labels.picture, labels) for labels in one_set] for one_set in read_sets(root).values()]
+@dataclass(frozen=True)
+class Score:
+    """Both are shares of the true count."""
+
+    error: float
+    mistakes: float  # objects missed and objects invented, which in a count may cancel
+
+    def no_worse_than(self, other: "Score") -> bool:
+        """On a picture or two, a count alone is too often right by luck."""
+        return self.error + self.mistakes <= other.error + other.mistakes
+
+    def __str__(self) -> str:
+        return f"count error {self.error:.1%}, missed or invented {self.mistakes:.1%}"
+
+
+def score(network: Network, cases: Sequence[Labels], tries: int | None = None) -> Score:
+    """Count each case from one exemplar; if there are few cases, from several in turn."""
+    counter, outcomes = torch_counter(network), []
+    for labels in cases:
+        frame = as_frame(labels.picture)
+        for skip in range(min(tries or max(6 // len(cases), 1), len(labels.centres))):
+            outcomes.append(evaluate(counter, frame, labels, skip=skip))
+    mistakes = mean((one.count + one.true - 2 * one.matched) / one.true for one in outcomes)
+    return Score(mean(one.relative_error for one in outcomes), mistakes)
+
+
+def labelled_cases(folder: LabelledFolder) -> list[Cases]:
+    return [[(labels.picture, labels) for labels in one.cases] for one in folder.sets if one.cases]
 
 
 def composed_cases(library: Library, number: int = 32, side: int = 256) -> Cases:

@@ -1,4 +1,8 @@
-"""Names that were worked out ahead of time and stored in a bundle, which then knows no others."""
+"""Names that are stored in a bundle.
+
+One that was exported for a device knows no others, so that it never needs a download. One that was taught stands in
+for a general model, so it leaves other names to CLIP, as that does.
+"""
 
 import json
 from collections.abc import Mapping
@@ -13,8 +17,9 @@ from pcsdk.prompt import Exemplar, Name, Prompt
 from pcsdk.text.names import known_form
 
 
-def save_prompts(folder: Path, prompts: Mapping[str, Prompt]) -> None:
-    content = {name: json.loads(prompt.to_bytes()) for name, prompt in prompts.items()}
+def save_prompts(folder: Path, prompts: Mapping[str, Prompt], taught: bool = False) -> None:
+    mark = {"taught": True} if taught else {}
+    content = {name: json.loads(prompt.to_bytes()) | mark for name, prompt in prompts.items()}
     write_atomically(folder / NAMED_PROMPTS, json.dumps(content).encode())
 
 
@@ -24,17 +29,27 @@ class StoredNames:
 
     def settle(self, prompt: Prompt) -> Prompt:
         """Swap each unseen name for its stored exemplars, or else for its spelling in the bundle."""
-        names = [Name(self._spelling(name.text), name.negative) for name in prompt.unseen]
-        if not names:
+        if not prompt.unseen:
             return prompt
+        unknown = [name for name in prompt.unseen if known_form(name.text, self._bundle.manifest.names) is None]
+        others = tuple(unknown) if unknown and self.taught else ()
+        names = [Name(self._spelling(name.text), name.negative) for name in prompt.unseen if name not in others]
         if self._bundle.embeds_names:
             return Prompt(prompt.exemplars, tuple(names))
-        return Prompt(prompt.exemplars + tuple(one for name in names for one in self._exemplars(name)))
+        return Prompt(prompt.exemplars + tuple(one for name in names for one in self._exemplars(name)), others)
+
+    @property
+    def taught(self) -> bool:
+        return not self._bundle.embeds_names and any(saved.get("taught") for saved in self._saved.values())
 
     @cached_property
-    def _prompts(self) -> dict[str, Prompt]:
-        content = json.loads((file := self._bundle.checked(NAMED_PROMPTS)).read_bytes())
-        return {name: Prompt.from_bytes(json.dumps(saved).encode(), str(file)) for name, saved in content.items()}
+    def prompts(self) -> dict[str, Prompt]:
+        file = str(self._bundle.folder / NAMED_PROMPTS)
+        return {name: Prompt.from_bytes(json.dumps(saved).encode(), file) for name, saved in self._saved.items()}
+
+    @cached_property
+    def _saved(self) -> dict[str, dict]:
+        return json.loads(self._bundle.checked(NAMED_PROMPTS).read_bytes())
 
     def _spelling(self, text: str) -> str:
         names = self._bundle.manifest.names
@@ -46,5 +61,5 @@ class StoredNames:
         return name
 
     def _exemplars(self, name: Name) -> tuple[Exemplar, ...]:
-        prompt = self._prompts[name.text]
+        prompt = self.prompts[name.text]
         return tuple(replace(one, negative=True) for one in prompt.positives) if name.negative else prompt.exemplars

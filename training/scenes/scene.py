@@ -17,6 +17,17 @@ class Group:
     visible: np.ndarray  # the share of each object that shows
     measured: bool = True  # False where the labels are dots and the sizes are guesses
 
+    @classmethod
+    def none(cls, name: str) -> "Group":
+        return cls(name, np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
+
+    def __add__(self, other: "Group") -> "Group":
+        parts = (
+            np.concatenate([getattr(self, part), getattr(other, part)]) for part in ("centres", "sizes", "visible")
+        )
+        centres, sizes, visible = parts
+        return Group(self.name, centres, sizes, visible, self.measured)
+
     def __len__(self) -> int:
         return len(self.centres)
 
@@ -34,6 +45,12 @@ class Scene:
     groups: list[Group]  # the scene was made for the first
     names: set[str]  # every kind known to show, labelled or not
     photographic: bool  # a photograph also shows things that nobody named
+
+    def about(self, name: str) -> "Scene":
+        """The same scene with this kind first, even if it has none."""
+        first = next((group for group in self.groups if group.name == name), Group.none(name))
+        others = [group for group in self.groups if group is not first]
+        return Scene(self.image, [first, *others], self.names, self.photographic)
 
     def lacks(self, name: str) -> bool:
         """Whether a prompt for this kind safely counts zero here."""
