@@ -79,8 +79,9 @@ def _marked(counter: Counter, frame: np.ndarray, labels: Labels, rows: np.ndarra
     centres = labels.centres[rows].clip(0, frame.shape[1::-1])
     if labels.sizes is None or click:
         return counter.prompt(frame, point=centres)
-    corners = np.c_[centres - labels.sizes[rows].clip(2.5) / 2, centres + labels.sizes[rows].clip(2.5) / 2]
-    return counter.prompt(frame, box=corners)
+    reach, extent = labels.sizes[rows].clip(2.5) / 2, np.array(frame.shape[1::-1])
+    low = (centres - reach).clip(0, extent - 2.5)
+    return counter.prompt(frame, box=np.c_[low, (centres + reach).clip(low + 2.5, extent)])
 
 
 def summarise(outcomes: Sequence[Outcome]) -> dict[str, float]:

@@ -67,3 +67,13 @@ def test_a_file_in_the_way_is_never_replaced(cli):
     save(Path("set/2.bmp"), SCENES["more/3.png"][0])  # its labels and 2.png's would have one name
     status, _, errors = cli("label", "set", *PROMPT, "--format", "yolo")
     assert status == 1 and "2.txt is there already" in errors and len(Path("set/2.txt").read_text().splitlines()) == 4
+
+
+def test_drafts_join_the_labels_beside_an_images_folder(cli):
+    photograph("set/images/train")
+    put(Path("set/labels/train/1.txt"), "0 0.5 0.5 0.1 0.1")
+    put(Path("set/data.yaml"), "names: [ball]")
+    put(Path("set/elsewhere/broken.json"), "{")
+    assert cli("label", "set/images/train", *PROMPT, "--format", "yolo")[0] == 0
+    Path("set/elsewhere/broken.json").unlink()
+    assert counts("set") == {"1.png": 1, "2.png": 9, "3.png": 4} and Path("set/labels/train/more/3.txt").exists()

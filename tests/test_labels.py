@@ -146,6 +146,7 @@ BOMB = "<!DOCTYPE a [<!ENTITY e0 'xxxxxxxxxx'>" + "".join(f"<!ENTITY e{n + 1} '{
         ("a.xml", BOMB + "]><annotation>&e9;</annotation>", "amplification"),
         ("a.xml", "<annotations><track/></annotations>", "video"),
         ("t.json", "[" * 100_000, "recursion"),
+        ("a.json", labelme("a.jpg", [*TRUTH["a.jpg"], ("", 1, 1, 9, 9)]), "shape 4 .*no class"),
         ("t.json", region(rle=[1]), "brush"),
         ("t.json", coco() | {"images": coco()["images"] * 2}, "two images"),
         ("data.yaml", "names: [nut, bolt]", "different classes"),

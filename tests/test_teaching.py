@@ -181,6 +181,15 @@ def test_every_label_of_an_own_scene_lies_on_its_object(nano, tmp_path):
     assert len(reds) > 200 and np.mean(reds) > 0.9  # a few scenes are grey
 
 
+def test_odd_boxes_and_names_still_train(cli, exported):
+    for name in "ab":
+        save(Path(f"set/{name}.png"), ground(96, 64))
+    rows = "-,-24,-24,20,20", "wire,10,30,90,31", "wall,0,0,96,64", "speck,50,50,51,51"
+    put(Path("set/all.csv"), "file,class,x1,y1,x2,y2\n" + "".join(f"{name},{row}\n" for name in "ab" for row in rows))
+    status, _, errors = cli(*TEACH, "--updates", 8)
+    assert status == 0 and "cannot be counted by name" in errors and exported
+
+
 @pytest.mark.parametrize(
     ("spoil", "advice"),
     [

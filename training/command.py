@@ -94,7 +94,9 @@ def run(arguments: Namespace) -> None:
 
 def is_library(data: Path) -> bool:
     """Whether a folder is laid out for training a general model, and is not just someone's labelled pictures."""
-    return (data / "cutouts").is_dir() or any((data / "train").glob(f"**/{ANNOTATIONS}"))
+    return any((data / part).is_dir() for part in ("cutouts", "textures")) or any(
+        data.glob(f"train/*/**/{ANNOTATIONS}")
+    )
 
 
 def _train(arguments: Namespace, device: str) -> None:
@@ -147,8 +149,9 @@ def _trainer(arguments: Namespace, usual: Recipe, network: Network, device: str)
     given = {
         field.name: value for field in fields(Recipe) if (value := getattr(arguments, field.name, None)) is not None
     }
-    recipe = replace(usual, **({"freeze": "none"} if arguments.new else {}) | given)
-    return Trainer(network, recipe, arguments.out, device)
+    if arguments.new:
+        usual = replace(usual, freeze="none")
+    return Trainer(network, replace(usual, **given), arguments.out, device)
 
 
 def _state(trainer: Trainer) -> str:

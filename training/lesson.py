@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from tqdm import tqdm
 
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
@@ -17,7 +18,7 @@ from pcsdk.labels import LabelledSet, Labels, read_folder
 from pcsdk.labels.parsing import Notes
 from pcsdk.pictures import read_picture
 from pcsdk.training.scenes.library import as_group
-from pcsdk.training.scenes.scene import Scene
+from pcsdk.training.scenes.scene import Group, Scene
 from pcsdk.windows import resized
 
 FEW = 20  # with fewer pictures than this, none can be spared for good
@@ -55,7 +56,8 @@ class Lesson:
         for picture, cases in self.checks.items():
             _open(picture, cases)
         self._dot_sides = {name: _dot_side(scout, cases) for name, cases in self.kinds.items()}
-        self._photos = {picture: self._photo(picture, cases) for picture, cases in self.pictures.items()}
+        loading = tqdm(self.pictures.items(), "Reading", unit="picture", disable=None, leave=False)
+        self._photos = {picture: self._photo(picture, cases) for picture, cases in loading}
         self._empty = self._truly_empty([picture for one in taught for picture in one.empty], scout)
         self.notes += self._notes.lines()
 
@@ -122,8 +124,7 @@ class Lesson:
             groups.append(as_group(labels, max(side, 4)))
         image = resized(frame, min(KEPT_SIDE / min(np.quantile(group.sides, 0.1) for group in groups), 1))
         zoom = np.divide(image.shape[1::-1], frame.shape[1::-1])
-        inside = [replace(one, centres=one.centres.clip(0, frame.shape[1::-1])) for one in groups]
-        scaled = [replace(one, centres=one.centres * zoom, sizes=one.sizes * zoom) for one in inside]
+        scaled = [_fitted(group, zoom, image) for group in groups]
         return Scene(image, scaled, set(self.kinds), photographic=True)
 
     def _truly_empty(self, pictures: list[Path], scout: Counter) -> list[Scene]:
@@ -151,7 +152,7 @@ def evenly(items: Sequence[Item], most: int) -> list[Item]:
 
 
 def _by_picture(sets: Iterable[LabelledSet]) -> Pictures:
-    pictures = defaultdict(list)
+    pictures: Pictures = defaultdict(list)
     for one in sets:
         for labels in one.cases:
             if any(labels.name == other.name for other in pictures[labels.picture]):
@@ -168,6 +169,14 @@ def _open(picture: Path, cases: list[Labels]) -> np.ndarray:
     for labels in cases:
         labels.check(frame)
     return frame
+
+
+def _fitted(group: Group, zoom: np.ndarray, image: np.ndarray) -> Group:
+    """Scaled with its picture, and cut to it: a window could never show enough of a box that overhangs."""
+    extent = np.array(image.shape[1::-1])
+    low = ((group.centres - group.sizes / 2) * zoom).clip(0, extent - 1)
+    high = ((group.centres + group.sizes / 2) * zoom).clip(low + 1, extent)
+    return replace(group, centres=(low + high) / 2, sizes=high - low)
 
 
 def _extent(frame: np.ndarray) -> float:

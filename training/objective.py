@@ -13,7 +13,7 @@ from pcsdk.training.losses import drift_loss, loop_loss, token_loss
 from pcsdk.training.network import Network
 from pcsdk.training.recipe import Recipe
 
-FEAT = 2.0
+_FEATURE_WEIGHT = 5  # the answers alone would leave the features free to move wherever composed scenes do not look
 
 
 def fastest_precision(device: torch.device) -> torch.dtype:
@@ -62,7 +62,7 @@ class Objective:
         with self._autocast(batch):
             maps = network.decoder.iterate(query, steps)
         moved = F.mse_loss(features.float(), before.float()) / before.float().square().mean()
-        return drift_loss(maps[-1], answers[-1]) + 0.5 * drift_loss(maps[0], answers[0]) + FEAT * moved
+        return drift_loss(maps[-1], answers[-1]) + 0.5 * drift_loss(maps[0], answers[0]) + _FEATURE_WEIGHT * moved
 
     def _ask(self, network: Network, features: Tensor, batch: Batch) -> Query:
         cells = features.permute(0, 2, 3, 1)  # indexing this way round keeps the channels last

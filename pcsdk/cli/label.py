@@ -16,7 +16,7 @@ from pcsdk.labels.sheets import UNNAMED
 from pcsdk.pictures import read_picture
 from pcsdk.text.names import clean_name
 
-DRAFTS = {"coco": CocoDraft, "yolo": YoloDraft}
+DRAFTS: dict[str, type[CocoDraft] | type[YoloDraft]] = {"coco": CocoDraft, "yolo": YoloDraft}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,9 +36,7 @@ def run(arguments: Namespace) -> int:
     if arguments.on and not given_marks(arguments):
         raise InputError("--on names the picture that marks lie on, and none were given.")
     pictures = find_pictures([folder], but=[*(arguments.mask or []), *(arguments.not_mask or [])])
-    # The labels of an images folder lie beside it.
-    root = whole.parent if (whole := folder.resolve()).name.lower() in ("images", "jpegimages") else folder
-    labelled = {picture.resolve() for picture in search_folder(root).pictures}
+    root, labelled = _labelled(folder, pictures)
     waiting = [picture for picture in pictures if picture.resolve() not in labelled]
     if len(waiting) < len(pictures):
         warn(f"{len(pictures) - len(waiting)} of {len(pictures)} pictures have labels, which stay as they are.")
@@ -54,7 +52,7 @@ def run(arguments: Namespace) -> int:
             try:
                 frame = read_picture(picture)
                 result = counter.count(frame, prompt=prompt)
-                inside = picture if root == folder else whole / picture.relative_to(folder)
+                inside = picture if root == folder else folder.resolve() / picture.relative_to(folder)
                 draft.add(inside, (frame.shape[1], frame.shape[0]), {name: result.boxes})
             except InputError as error:
                 failures += 1
@@ -64,3 +62,14 @@ def run(arguments: Namespace) -> int:
     if failures < len(waiting):
         warn(f"drafted labels for {len(waiting) - failures} pictures in {draft.place}. Correct them before you train.")
     return 1 if failures else 0
+
+
+def _labelled(folder: Path, pictures: list[Path]) -> tuple[Path, set[Path]]:
+    """Where drafts belong, and the pictures that have labels. Those of images/ or images/train may lie beside it."""
+    whole = folder.resolve()
+    for images in whole, whole.parent:
+        if images.name.lower() in ("images", "jpegimages"):
+            labelled = {picture.resolve() for picture in search_folder(images.parent, shallow=True).pictures}
+            if not labelled.isdisjoint(picture.resolve() for picture in pictures):
+                return images.parent, labelled
+    return folder, {picture.resolve() for picture in search_folder(folder).pictures}

@@ -52,7 +52,7 @@ class YoloDraft:
     """A file beside each picture, or in labels/ for a picture in images/. Classes keep the numbers that they have."""
 
     def __init__(self, root: Path, names: Sequence[str]) -> None:
-        self.place, self._classes = root, Yolo(Folder(root), Notes()).classes(root)
+        self.place, self._classes = root, Yolo(Folder(root, shallow=True), Notes()).classes(root)
         listed = self._classes.names if self._classes else dict(enumerate(names))
         numbers = {class_key(name): number for number, name in listed.items()}
         if self._classes and (missing := [name for name in names if class_key(name) not in numbers]):

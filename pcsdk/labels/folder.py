@@ -35,8 +35,10 @@ def plain(name: str) -> str:
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self.root, self.files = root, _walk(root)
+    """With `shallow`, it enters only the root's generic folders: the root may be a whole home folder."""
+
+    def __init__(self, root: Path, shallow: bool = False) -> None:
+        self.root, self.files = root, _walk(root, shallow)
         self.pictures = [file for file in self.files if file.suffix.lower() in PICTURES]
         self.home = cache(self._home)
         # Indexed under every set that a picture lies in, so that many sets may use the same names at no cost.
@@ -95,7 +97,7 @@ class Folder:
         return best
 
 
-def _walk(root: Path) -> list[Path]:
+def _walk(root: Path, shallow: bool) -> list[Path]:
     """Follows links, but never into a folder that it is already inside."""
 
     def refuse(error: OSError) -> None:
@@ -104,6 +106,8 @@ def _walk(root: Path) -> list[Path]:
     files = []
     for name, folders, names in os.walk(root, onerror=refuse, followlinks=True):
         here = Path(name)
+        if shallow and here == root:
+            folders[:] = [one for one in folders if one.lower() in (*GENERIC, "imagesets")]
         inside = {one.resolve() for one in (here, *here.parents)}
         folders[:] = [
             one for one in folders if not one.startswith((".", "__MACOSX")) and (here / one).resolve() not in inside

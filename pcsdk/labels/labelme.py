@@ -14,7 +14,7 @@ _IGNORED = ("__ignore__", "_background_")
 def read_labelme(file: Path, content: dict[str, Any], notes: Notes) -> Sheet:
     sheet = Sheet(file, str(content.get("imagePath") or ""), alone=True)
     sheet.state_size(content.get("imageWidth"), content.get("imageHeight"))
-    parts = defaultdict(list)  # shapes that share a label and a group are one object
+    parts: dict[tuple, list] = defaultdict(list)  # shapes that share a label and a group are one object
     for number, shape in enumerate(content["shapes"], 1):
         with reading(file, f"shape {number}"):
             name, points, form = shape["label"], list(shape["points"]), shape.get("shape_type")

@@ -29,7 +29,7 @@ class Labels:
             fault = f"were made at {self.picture_size}, but it is {size}. Was it resized or turned since?"
         elif (np.median if self.published else np.max)(np.abs(self.centres / size - 0.5).max(1)) > 0.55:
             fault = "lie outside it. Give x before y, in pixels."
-        elif self.centres.max() <= 1:
+        elif self.centres.max() <= 1 and (self.sizes is None or self.sizes.max() <= 1):
             fault = "are fractions of the picture. Give pixels."
         elif self.has_crowd:
             fault = "include an iscrowd region, so the true count is unknown. Label each object, or drop the picture."

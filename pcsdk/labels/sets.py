@@ -29,13 +29,13 @@ def read_sets(path: Path) -> dict[str, list[Labels]]:
     return {one.name: one.cases for one in read_folder(path).sets if one.cases}
 
 
-def search_folder(path: Path) -> LabelledFolder:
+def search_folder(path: Path, shallow: bool = False) -> LabelledFolder:
     path = Path(os.path.normpath(path))
     only = path if path.is_file() and not lists_names(path) else None
     root = path.parent if path.is_file() else path
     # The pictures of annotations/train.json, or of labels/, lie beside that folder.
     beside = root.name.lower() in GENERIC[:2] and (only or not Folder(root).pictures)
-    folder, notes = Folder(root.parent if beside else root), Notes()
+    folder, notes = Folder(root.parent if beside else root, shallow or bool(beside)), Notes()
     sheets = [sheet for sheet in read_sheets(folder, only, notes) if sheet.source.is_relative_to(root)]
     located = _locate(folder, sheets)
     sets: dict[str, LabelledSet] = {}

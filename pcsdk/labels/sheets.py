@@ -26,6 +26,7 @@ class Sheet:
     crowds: set[str] = field(default_factory=set)
     benchmark: str | None = None
     exemplars: np.ndarray | None = None
+    _named: bool = True
 
     def add(self, name: Any, points: Sequence[Sequence[Any]]) -> None:
         """One object: the box around some points, or a dot for a single one."""
@@ -35,6 +36,9 @@ class Sheet:
             raise ValueError("an object has no points")
         xs, ys = zip(*((number(x), number(y)) for x, y in points), strict=True)
         text = "" if name is None else str(name).strip()
+        if self.objects and self._named != bool(text):
+            raise ValueError("some objects have a class, and some have no class")
+        self._named = bool(text)
         self.objects[text or UNNAMED].append((min(xs), min(ys), max(xs), max(ys)))
 
     def state_size(self, width: Any, height: Any) -> None:

@@ -73,5 +73,5 @@ _ALIKE = (
 
 def related(name: str, other: str) -> bool:
     """Whether two names may mean the same thing, so that neither is a negative for the other."""
-    first, second = (text.replace("-", " ").split()[-1] for text in (name, other))
+    first, second = ((text.replace("-", " ").split() or [text])[-1] for text in (name, other))
     return first == second or any(first in alike and second in alike for alike in _ALIKE)

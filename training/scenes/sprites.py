@@ -28,7 +28,9 @@ def _alone(photo: Scene) -> np.ndarray:
     i, j = close_pairs(wanted.centres, centres, 2 * float(np.median(wanted.sizes.max(1))))
     touching = (i != j) & (np.abs(centres[i] - centres[j]) < 0.42 * (sizes[i] + sizes[j])).all(1)
     whole = Window.of(photo.image).holds(wanted.centres, -0.6 * wanted.sizes)
-    return np.setdiff1d(np.flatnonzero(whole & (wanted.sizes.min(1) >= 6)), i[touching])
+    return np.setdiff1d(
+        np.flatnonzero(whole & (wanted.sizes.min(1) >= (wanted.sizes.max(1) / 20).clip(6))), i[touching]
+    )
 
 
 def _outline(photo: Scene, index: int) -> np.ndarray | None:
