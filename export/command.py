@@ -37,12 +37,15 @@ def run(arguments: Namespace) -> None:
 
 def _export(arguments: Namespace, out: Path) -> str:
     from pcsdk.export import Naming, export_bundle
+    from pcsdk.export.names import TaughtNames, taught_prompts
     from pcsdk.training.checkpoints import load_network
 
     naming = None
     if arguments.text is not None or arguments.reference:
         references = find_pictures(arguments.reference) if arguments.reference else []
         naming = Naming(arguments.text or [], references, arguments.dictionary)
+    elif taught := taught_prompts(arguments.checkpoint):
+        naming = TaughtNames({}, taught)
     network = load_network(arguments.checkpoint)
     differences = export_bundle(network, out, arguments.steps, arguments.replace, naming)
     agreement = ", ".join(f"{precision} within {difference:.1e}" for precision, difference in differences.items())
