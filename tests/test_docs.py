@@ -17,7 +17,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/names.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/labels.md", "docs/names.md"])
 def test_commands_run(cli, page):
     Path("orchard").mkdir()
     for name in "photo.jpg", "orchard/1.jpg":

@@ -14,11 +14,12 @@ COMMANDS = {
     "stream": "count in a video or from cameras",
     "batch": "count a large folder or bucket on Ray",
     "serve": "open a page and an HTTP API for counting",
+    "label": "draft labels for a folder of pictures",
     "eval": "measure the error on a labelled folder",
     "fetch": "download CLIP, which counting by name needs",
     "info": "show versions, models and back ends",
     "bench": "time the models on this machine",
-    "train": "train a model",
+    "train": "teach a model your own objects, or train one",
     "export": "turn a checkpoint into a bundle",
     "build": "build TensorRT engines",
 }
