@@ -13,16 +13,16 @@ from typing import Any
 import torch
 
 from pcsdk.counter import Counter
-from pcsdk.evaluation import typical_prompt
-from pcsdk.exemplars import typical_side
+from pcsdk.counting.merging import stitch_patches
+from pcsdk.counting.scan import Scanner
+from pcsdk.io.pictures import read_picture
 from pcsdk.labels import Labels, read_sets
-from pcsdk.merging import stitch_patches
-from pcsdk.model import Model
-from pcsdk.pictures import read_picture
-from pcsdk.scan import Scanner
+from pcsdk.network.model import Model
+from pcsdk.network.windows import Window
+from pcsdk.scoring.evaluation import typical_prompt
+from pcsdk.showing.exemplars import typical_side
 from pcsdk.training import Library, Network, Recipe, Trainer, load_network
 from pcsdk.training.inference import torch_model
-from pcsdk.windows import Window
 
 # What each row changes in the architecture and in the recipe, and the steps to score it at.
 ROWS: dict[str, tuple[dict[str, Any], dict[str, Any], tuple[int, ...]]] = {

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from accuracy import arguments_for, read_cases
 
-from pcsdk.bundle import Bundle
 from pcsdk.cli.options import add_model_options, open_counter, positive
 from pcsdk.counter import Counter
+from pcsdk.formats.bundle import Bundle
 
 MODES = ("box", "point", "saved", "absent")
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from pcsdk.benchmark import peak_megabytes, processor, scene
 from pcsdk.counter import Counter
-from pcsdk.evaluation import typical_prompt
+from pcsdk.io.pictures import read_picture
 from pcsdk.labels import read_sets
-from pcsdk.pictures import read_picture
+from pcsdk.scoring.evaluation import typical_prompt
 
 
 def growth(counter: Counter, object_side: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcsdk.benchmark import counting_call, peak_megabytes, processor, scene, time_calls
 from pcsdk.cli.options import add_model_options, open_counter
-from pcsdk.result import Result
+from pcsdk.counting.result import Result
 
 
 def timed(label: str, call: Callable[[], Result]) -> Result:

@@ -19,7 +19,7 @@ import numpy as np
 
 from pcsdk.benchmark import processor, scene
 from pcsdk.counter import Counter
-from pcsdk.prompt import Prompt
+from pcsdk.formats.prompt import Prompt
 from pcsdk.video.recorder import Recorder
 from pcsdk.video.stream import Stream
 from pcsdk.video.zones import Zones

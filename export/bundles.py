@@ -8,13 +8,13 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from pcsdk.bundle import ALL_FILES, INT8, INT8_FILES, MANIFEST, PRECISIONS, STAGES, WEIGHTS, Bundle
 from pcsdk.errors import InputError
 from pcsdk.export.graphs import write_graph
 from pcsdk.export.int8 import write_int8_graphs
 from pcsdk.export.names import Naming
 from pcsdk.export.parity import TOLERANCES, check_parity, int8_difference
-from pcsdk.files import make_folder
+from pcsdk.formats.bundle import ALL_FILES, INT8, INT8_FILES, MANIFEST, PRECISIONS, STAGES, WEIGHTS, Bundle
+from pcsdk.io.files import make_folder
 from pcsdk.training.checkpoints import load_network, save_network
 from pcsdk.training.inference import read_out
 from pcsdk.training.network import Network

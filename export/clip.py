@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.export import Dim
 from tqdm import tqdm
 
-from pcsdk.bundle import PRECISIONS, graph_name, tower_files
 from pcsdk.export.graphs import DTYPES, point_at, trace
+from pcsdk.formats.bundle import PRECISIONS, graph_name, tower_files
 from pcsdk.text import weights
 from pcsdk.text.clip import MOST_TOKENS, PROFILES, Clip
 from pcsdk.text.vocabulary import BUILT_IN, WORDS, save_embeddings

@@ -18,9 +18,9 @@ from onnxscript import opset18 as op
 from torch import nn
 from torch.export import Dim
 
-from pcsdk.bundle import ALIGN, FEATURE_STRIDE, graph_name
 from pcsdk.errors import ModelError
-from pcsdk.tokens import TOKEN_SLOTS
+from pcsdk.formats.bundle import ALIGN, FEATURE_STRIDE, graph_name
+from pcsdk.network.tokens import TOKEN_SLOTS
 from pcsdk.training.inference import DECODER_INPUTS, DECODER_OUTPUTS, Unrolled
 from pcsdk.training.network import Network
 

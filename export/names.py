@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from pcsdk.bundle import EMBEDDED_NAMES, MANIFEST, SHIPPED, Bundle, tower_files
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
-from pcsdk.evaluation import prompt_across
-from pcsdk.exemplars import exemplar_token
+from pcsdk.formats.bundle import EMBEDDED_NAMES, MANIFEST, SHIPPED, Bundle, tower_files
+from pcsdk.formats.names import MAX_NAMES, Names, clean_name, clean_names, in_other_colours
+from pcsdk.formats.prompt import Exemplar, Name, Prompt
+from pcsdk.io.pictures import read_picture
 from pcsdk.labels import Labels
-from pcsdk.model import Model
-from pcsdk.pictures import read_picture
-from pcsdk.prompt import Exemplar, Name, Prompt
+from pcsdk.network.model import Model
+from pcsdk.network.tokens import TOKEN_SLOTS
+from pcsdk.scoring.evaluation import prompt_across
+from pcsdk.showing.exemplars import exemplar_token
 from pcsdk.text import weights
 from pcsdk.text.lookup import Lookup, check_dictionary
-from pcsdk.text.names import MAX_NAMES, Names, clean_name, clean_names, in_other_colours
 from pcsdk.text.stored import StoredNames, save_prompts
 from pcsdk.text.vocabulary import save_embeddings
-from pcsdk.tokens import TOKEN_SLOTS
 
 
 @dataclass

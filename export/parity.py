@@ -7,14 +7,14 @@ import numpy as np
 
 from pcsdk.backends.contract import FEATURES
 from pcsdk.backends.ort import CPU, OrtBackend
-from pcsdk.bundle import INT8, PRECISIONS, Bundle
 from pcsdk.errors import ModelError
-from pcsdk.pictures import read_picture
+from pcsdk.formats.bundle import INT8, PRECISIONS, Bundle
+from pcsdk.io.pictures import read_picture
+from pcsdk.network.tokens import box_mask, decoder_inputs, pool
+from pcsdk.network.windows import View, Window
 from pcsdk.sample import SAMPLE, SAMPLE_BOX
-from pcsdk.tokens import box_mask, decoder_inputs, pool
 from pcsdk.training.inference import TorchBackend
 from pcsdk.training.network import Network
-from pcsdk.windows import View, Window
 
 # The root mean square difference, relative to the output's own.
 TOLERANCES = {"fp32": 1e-3, "fp16": 3e-2, INT8: 0.2}

@@ -7,9 +7,9 @@ from pcsdk.version import __version__
 
 if TYPE_CHECKING:
     from pcsdk.counter import Counter
-    from pcsdk.doubts import Doubt
-    from pcsdk.prompt import Prompt
-    from pcsdk.result import Result
+    from pcsdk.counting.doubts import Doubt
+    from pcsdk.counting.result import Result
+    from pcsdk.formats.prompt import Prompt
     from pcsdk.sample import SAMPLE, SAMPLE_BOX
     from pcsdk.video.mqtt import Publisher
     from pcsdk.video.recorder import Recorder
@@ -38,9 +38,9 @@ __all__ = [
 ]
 _HOMES = {
     "Counter": "counter",
-    "Doubt": "doubts",
-    "Prompt": "prompt",
-    "Result": "result",
+    "Doubt": "counting.doubts",
+    "Prompt": "formats.prompt",
+    "Result": "counting.result",
     "SAMPLE": "sample",
     "SAMPLE_BOX": "sample",
     "Publisher": "video.mqtt",

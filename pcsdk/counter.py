@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcsdk.doubts import find_doubts
+from pcsdk.counting.doubts import find_doubts
+from pcsdk.counting.kinds import tally_kinds
+from pcsdk.counting.result import Result
 from pcsdk.errors import InputError
-from pcsdk.exemplars import exemplar_token, make_exemplar
-from pcsdk.kinds import tally_kinds
-from pcsdk.marks import Masks, read_marks
-from pcsdk.model import Model
-from pcsdk.pictures import Picture, as_frame
-from pcsdk.prompt import Name, Prompt
-from pcsdk.result import Result
+from pcsdk.formats.marks import Masks, read_marks
+from pcsdk.formats.names import Names, clean_names
+from pcsdk.formats.prompt import Name, Prompt
+from pcsdk.io.pictures import Picture, as_frame
+from pcsdk.network.model import Model
+from pcsdk.showing.exemplars import exemplar_token, make_exemplar
 from pcsdk.text.lookup import Lookup, check_dictionary
-from pcsdk.text.names import Names, clean_names
 from pcsdk.text.stored import StoredNames
 from pcsdk.video.stream import Source, Stream
 

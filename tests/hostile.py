@@ -10,8 +10,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from pcsdk.bundle import MANIFEST, MODELS
-from pcsdk.files import checksum
+from pcsdk.formats.bundle import MANIFEST, MODELS
+from pcsdk.io.files import checksum
 
 PROMPT = json.loads((Path(__file__).parent / "stored" / "prompt-1.json").read_text())
 

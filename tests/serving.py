@@ -9,7 +9,7 @@ import cv2
 import requests
 from services import PATIENCE, wait_until
 
-from pcsdk.model import Model
+from pcsdk.network.model import Model
 from pcsdk.server.camera import Camera
 from pcsdk.server.limits import Limits
 from pcsdk.server.server import Server

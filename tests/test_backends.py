@@ -14,8 +14,8 @@ from fakes import cuda, tensorrt, toy
 
 from pcsdk.backends import BACKENDS, describe, open_backend, ort, replay
 from pcsdk.backends.engines import build_engines
-from pcsdk.bundle import SHIPPED
 from pcsdk.errors import BackendError, InputError, MissingExtraError
+from pcsdk.formats.bundle import SHIPPED
 
 GPU_BACKENDS = ["cuda", "tensorrt"]
 

@@ -15,7 +15,7 @@ from drawn import text
 from services import wait_until
 
 import pcsdk
-from pcsdk.bundle import MODELS
+from pcsdk.formats.bundle import MODELS
 
 parquet = pytest.importorskip("pyarrow.parquet")
 

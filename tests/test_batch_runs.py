@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from services import free_port
 
 import pcsdk
-from pcsdk.bundle import MANIFEST, MODELS
+from pcsdk.formats.bundle import MANIFEST, MODELS
 
 pa = pytest.importorskip("pyarrow")
 

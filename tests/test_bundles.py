@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import pcsdk
-from pcsdk.bundle import FILES, INT8_FILES, MANIFEST, MODELS, WEIGHTS
+from pcsdk.formats.bundle import FILES, INT8_FILES, MANIFEST, MODELS, WEIGHTS
 
 
 @pytest.fixture

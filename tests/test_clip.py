@@ -15,7 +15,7 @@ from services import missing
 import pcsdk
 from pcsdk.backends import trt
 from pcsdk.backends.engines import build_engines, cache_folder
-from pcsdk.bundle import NAME_FILES, Bundle, graph_name
+from pcsdk.formats.bundle import NAME_FILES, Bundle, graph_name
 from pcsdk.text import weights
 from pcsdk.text.captions import TAGGER, Captioner
 from pcsdk.text.clip import PROFILES, SIDE, TEMPLATES, Clip

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pcsdk
-from pcsdk.marks import read_marks
+from pcsdk.formats.marks import read_marks
 
 FRAME, CENTRES = balls(17)
 

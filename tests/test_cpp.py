@@ -16,7 +16,7 @@ from PIL import Image
 from services import Camera, missing, program
 
 import pcsdk
-from pcsdk.bundle import STAGES, Bundle
+from pcsdk.formats.bundle import STAGES, Bundle
 
 NANO = Bundle.open("nano").folder
 APPLES = cv2.imread(str(pcsdk.SAMPLE))

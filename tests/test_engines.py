@@ -14,8 +14,8 @@ from fakes import cuda, tensorrt, toy
 
 from pcsdk.backends import engine_folder, open_backend, trt
 from pcsdk.backends.engines import build_engines, cache_folder, profiles
-from pcsdk.bundle import FILES, SHIPPED, WEIGHTS, Bundle
 from pcsdk.errors import BackendError, InputError, MissingExtraError, ModelError, PcsdkError
+from pcsdk.formats.bundle import FILES, SHIPPED, WEIGHTS, Bundle
 
 
 @pytest.fixture(autouse=True)

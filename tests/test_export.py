@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pcsdk
-from pcsdk.bundle import MODELS, SHIPPED, WEIGHTS, Bundle
+from pcsdk.formats.bundle import MODELS, SHIPPED, WEIGHTS, Bundle
 
 torch = pytest.importorskip("torch")
 onnx = pytest.importorskip("onnx")

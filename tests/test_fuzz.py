@@ -23,11 +23,11 @@ from serving import png, serving
 import pcsdk
 from pcsdk.backends import engine_folder
 from pcsdk.backends.trt import Target
-from pcsdk.bundle import MANIFEST, WEIGHTS, Bundle
-from pcsdk.graph_check import check_graph
-from pcsdk.marks import read_marks
-from pcsdk.names_check import check_embeddings
-from pcsdk.pictures import decode_picture
+from pcsdk.formats.bundle import MANIFEST, WEIGHTS, Bundle
+from pcsdk.formats.graph_check import check_graph
+from pcsdk.formats.marks import read_marks
+from pcsdk.formats.names_check import check_embeddings
+from pcsdk.io.pictures import decode_picture
 from pcsdk.text.vocabulary import Vocabulary
 
 LONG = int(os.environ.get("PCSDK_FUZZ", 0))

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcsdk.crowds import read_crowd
-from pcsdk.detections import Detections, close_pairs
-from pcsdk.merging import overlay, stitch
-from pcsdk.prompt import Exemplar
-from pcsdk.scale_prior import normalise
-from pcsdk.scan import Patch
-from pcsdk.survey import Tally
-from pcsdk.windows import View, Window, tiles
+from pcsdk.counting.crowds import read_crowd
+from pcsdk.counting.merging import overlay, stitch
+from pcsdk.counting.scale_prior import normalise
+from pcsdk.counting.scan import Patch
+from pcsdk.counting.survey import Tally
+from pcsdk.formats.prompt import Exemplar
+from pcsdk.network.detections import Detections, close_pairs
+from pcsdk.network.windows import View, Window, tiles
 
 
 def found(points, side=32.0, score=0.9):

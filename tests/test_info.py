@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from pcsdk.cli import machine
-from pcsdk.cli.diagnoses import diagnose
-from pcsdk.cli.machine import PACKAGES, Jetson, Library, Machine
-from pcsdk.cli.probes import Probe, locate
+from pcsdk.cli.checkup import machine
+from pcsdk.cli.checkup.diagnoses import diagnose
+from pcsdk.cli.checkup.machine import PACKAGES, Jetson, Library, Machine
+from pcsdk.cli.checkup.probes import Probe, locate
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import pcsdk
-from pcsdk.bundle import SHIPPED, Bundle
-from pcsdk.pictures import read_picture
+from pcsdk.formats.bundle import SHIPPED, Bundle
+from pcsdk.io.pictures import read_picture
 
 pytest.importorskip("torch")
 

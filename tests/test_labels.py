@@ -8,8 +8,8 @@ from exports import LAYOUTS, ROBOFLOW_CSV, TRUTH, coco, each, export, labelme, p
 from PIL import Image
 
 from pcsdk import InputError
+from pcsdk.io.pictures import read_picture
 from pcsdk.labels import read_folder
-from pcsdk.pictures import read_picture
 
 pytest.importorskip("yaml")
 

@@ -13,7 +13,8 @@ from hostile import PROMPT, copy_bundle, png_header, prompt_of_large_crops, rese
 from serving import Client
 
 import pcsdk
-from pcsdk import bundle, marks, names_check, pictures, prompt
+from pcsdk.formats import bundle, marks, names_check, prompt
+from pcsdk.io import pictures
 from pcsdk.server.limits import Limits
 
 resource = pytest.importorskip("resource")

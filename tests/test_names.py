@@ -15,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pcsdk
-from pcsdk.prompt import Name
+from pcsdk.formats.names import clean_name, in_other_colours, known_form
+from pcsdk.formats.prompt import Name
 from pcsdk.text import weights
 from pcsdk.text.clip import Clip
-from pcsdk.text.names import clean_name, in_other_colours, known_form
 from pcsdk.video.lookout import Lookout
 
 APPLES = cv2.imread(str(pcsdk.SAMPLE))

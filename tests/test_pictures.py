@@ -8,7 +8,7 @@ from drawn import balls, box
 from PIL import Image
 
 import pcsdk
-from pcsdk.pictures import as_frame
+from pcsdk.io.pictures import as_frame
 
 FRAME, CENTRES = balls(13)
 RGB = Image.fromarray(FRAME[..., ::-1])

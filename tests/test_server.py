@@ -15,7 +15,7 @@ from PIL import Image
 from serving import png, serving
 
 import pcsdk
-from pcsdk.pictures import read_picture
+from pcsdk.io.pictures import read_picture
 from pcsdk.video.zones import Zones
 
 APPLES, APPLE = pcsdk.SAMPLE.read_bytes(), drawn.text(pcsdk.SAMPLE_BOX)

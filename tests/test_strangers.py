@@ -16,8 +16,8 @@ from onnx import TensorProto, helper
 import pcsdk
 from pcsdk.backends import open_backend
 from pcsdk.backends.engines import build_engines
-from pcsdk.bundle import MANIFEST, MODELS, WEIGHTS, Bundle
-from pcsdk.graph_check import check_graph
+from pcsdk.formats.bundle import MANIFEST, MODELS, WEIGHTS, Bundle
+from pcsdk.formats.graph_check import check_graph
 from pcsdk.text import clip, weights
 
 GRAPH = "encoder.fp16.onnx"

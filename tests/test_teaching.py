@@ -71,7 +71,7 @@ def test_a_few_pictures_fix_a_miscount_and_give_a_name(cli, nano, monkeypatch):
     assert mixed.positives and [name.text for name in mixed.unseen] == ["apples"]
     assert list(taught_prompts("run/bundle")) == ["good pill"] and not taught_prompts("run")
     shutil.copytree("run/bundle", "again", ignore=shutil.ignore_patterns("names.json"))
-    monkeypatch.setattr("pcsdk.export.command.export_bundle", lambda *given: given[-1].store(given[1]) or {})
+    monkeypatch.setattr("pcsdk.export.bundles.export_bundle", lambda *given: given[-1].store(given[1]) or {})
     assert cli("export", "run/bundle", "-o", "again")[0] == 0 and "good pill" in Path("again/names.json").read_text()
 
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator

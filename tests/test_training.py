@@ -176,14 +176,14 @@ def test_a_pickle_is_never_run_and_nan_is_refused(tmp_path):
 
 
 def test_rebuild_trains_twice_on_the_train_folder_and_exports(cli, monkeypatch):
-    from pcsdk.training import command, rebuild
+    from pcsdk.cli import rebuild, train
 
     write_set(Path("data/train/balls"), [balls(9)])
     Path("data/val").mkdir()
     Path("data/val/annotations.json").write_text("never read")
     exported = []
-    monkeypatch.setattr(command, "relative_error", lambda *_, **__: 0)
-    monkeypatch.setattr("pcsdk.export.command.export_bundle", lambda *given: exported.append(given) or {})
+    monkeypatch.setattr(train, "relative_error", lambda *_, **__: 0)
+    monkeypatch.setattr("pcsdk.export.bundles.export_bundle", lambda *given: exported.append(given) or {})
     assert rebuild.main(["data", "--only", "tiny", "--share", "0.0004", "-o", "out"]) == 0
     logs = [Path("out", f"tiny-{stage}", "log.jsonl").read_text().splitlines()[-1] for stage in ("afresh", "tuned")]
     assert [json.loads(line)["updates"] for line in logs] == [1, 2] and exported[0][1] == Path("out/tiny")

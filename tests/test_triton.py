@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pcsdk.bundle import Bundle
+from pcsdk.formats.bundle import Bundle
 
 SERVED = Path("triton/pcsdk/1/bundle")
 
@@ -23,7 +23,7 @@ def test_anything_else_is_exported_first(cli, monkeypatch, arguments):
     def export(_, folder):  # the real one takes a minute, and has its own tests
         shutil.copytree(Bundle.open("nano").folder, folder, dirs_exist_ok=True)
 
-    monkeypatch.setattr("pcsdk.export.command._export", export)
+    monkeypatch.setattr("pcsdk.cli.export._export", export)
     assert cli("export", *arguments, "--triton")[0] == 0
     assert Bundle.open(SERVED).manifest.name == "nano"
 

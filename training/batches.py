@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
-from pcsdk.bundle import FEATURE_STRIDE
-from pcsdk.tokens import box_mask, size_input
+from pcsdk.formats.bundle import FEATURE_STRIDE
+from pcsdk.network.tokens import box_mask, size_input
 from pcsdk.training.scenes.camera import degrade
 from pcsdk.training.scenes.chance import Rng, log_uniform, pick, smooth_noise
 from pcsdk.training.scenes.composed import compose

@@ -10,9 +10,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from pcsdk.bundle import MODELS, SHIPPED, WEIGHTS
 from pcsdk.errors import ModelError
-from pcsdk.files import write_atomically
+from pcsdk.formats.bundle import MODELS, SHIPPED, WEIGHTS
+from pcsdk.io.files import write_atomically
 from pcsdk.training.network import Architecture, Network
 
 FORMAT = 1

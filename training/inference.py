@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pcsdk.backends.contract import Arrays, Backend
-from pcsdk.bundle import MAP_STRIDE
 from pcsdk.counter import Counter
-from pcsdk.model import Model
-from pcsdk.tokens import SIZE_UNIT
+from pcsdk.formats.bundle import MAP_STRIDE
+from pcsdk.network.model import Model
+from pcsdk.network.tokens import SIZE_UNIT
 from pcsdk.training.decoder import Decoder
 from pcsdk.training.network import Architecture, Network
 

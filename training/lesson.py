@@ -12,14 +12,14 @@ from tqdm import tqdm
 
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
-from pcsdk.evaluation import prompt_across, typical_prompt
-from pcsdk.exemplars import KEPT_SIDE, typical_side
+from pcsdk.io.pictures import read_picture
 from pcsdk.labels import LabelledSet, Labels, read_folder
 from pcsdk.labels.parsing import Notes
-from pcsdk.pictures import read_picture
+from pcsdk.network.windows import resized
+from pcsdk.scoring.evaluation import prompt_across, typical_prompt
+from pcsdk.showing.exemplars import KEPT_SIDE, typical_side
 from pcsdk.training.scenes.library import as_group
 from pcsdk.training.scenes.scene import Group, Scene
-from pcsdk.windows import resized
 
 FEW = 20  # with fewer pictures than this, none can be spared for good
 HELD_SHARE, MOST_HELD = 0.2, 24

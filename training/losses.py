@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from pcsdk.bundle import MAP_STRIDE
+from pcsdk.formats.bundle import MAP_STRIDE
 from pcsdk.training.batches import Batch
 from pcsdk.training.decoder import Decoder, Maps, Query
 from pcsdk.training.targets import DENSITY, LOG_SIZES, PEAK, SIZE_WEIGHT

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from pcsdk.bundle import MAP_STRIDE
-from pcsdk.tokens import SIZE_UNIT, gaussians
+from pcsdk.formats.bundle import MAP_STRIDE
+from pcsdk.network.tokens import SIZE_UNIT, gaussians
 from pcsdk.training.scenes.scene import Group
 
 PEAK, DENSITY, LOG_SIZES, SIZE_WEIGHT = 0, 1, slice(2, 4), slice(4, 5)

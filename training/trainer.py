@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from pcsdk.bundle import MANIFEST, WEIGHTS
 from pcsdk.errors import InputError, ModelError
-from pcsdk.files import make_folder
+from pcsdk.formats.bundle import MANIFEST, WEIGHTS
+from pcsdk.io.files import make_folder
 from pcsdk.training import checkpoints, ranks
 from pcsdk.training.batches import Batch, Batches
 from pcsdk.training.logs import Log

@@ -7,9 +7,9 @@ from statistics import mean
 
 import numpy as np
 
-from pcsdk.evaluation import evaluate
+from pcsdk.io.pictures import Picture, as_frame
 from pcsdk.labels import LabelledFolder, Labels
-from pcsdk.pictures import Picture, as_frame
+from pcsdk.scoring.evaluation import evaluate
 from pcsdk.training.batches import OBJECT_SIDE, make_scene
 from pcsdk.training.inference import torch_counter
 from pcsdk.training.network import Network

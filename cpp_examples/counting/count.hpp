@@ -1,4 +1,4 @@
-// The front door: `count`. Follows pcsdk/kinds.py, for one kind.
+// The front door: `count`. Follows pcsdk/counting/kinds.py, for one kind.
 #pragma once
 
 #include "survey.hpp"

@@ -1,4 +1,4 @@
-// Where peaks merge, the density still holds the count. Follows pcsdk/crowds.py.
+// Where peaks merge, the density still holds the count. Follows pcsdk/counting/crowds.py.
 #pragma once
 
 #include <numeric>

@@ -1,4 +1,4 @@
-// From exemplars to the decoder's inputs. Follows pcsdk/exemplars.py and tokens.py.
+// From exemplars to the decoder's inputs. Follows pcsdk/showing/exemplars.py and network/tokens.py.
 #pragma once
 
 #include "model.hpp"

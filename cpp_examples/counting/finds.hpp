@@ -1,4 +1,5 @@
-// Found objects, and how those of several passes are joined. Follows pcsdk/detections.py and merging.py.
+// Found objects, and how those of several passes are joined.
+// Follows pcsdk/network/detections.py and counting/merging.py.
 #pragma once
 
 #include <iterator>

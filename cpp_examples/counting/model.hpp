@@ -1,4 +1,4 @@
-// A running network, with the settings of its bundle. Follows pcsdk/model.py.
+// A running network, with the settings of its bundle. Follows pcsdk/network/model.py.
 #pragma once
 
 #include <openssl/sha.h>

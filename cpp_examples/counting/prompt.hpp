@@ -1,4 +1,4 @@
-// A saved prompt. One that another model made gets its tokens from its crops. Follows pcsdk/prompt.py.
+// A saved prompt. One that another model made gets its tokens from its crops. Follows pcsdk/formats/prompt.py.
 #pragma once
 
 #include <set>

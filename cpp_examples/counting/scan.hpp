@@ -1,4 +1,5 @@
-// Passes of the network over regions of one frame, a tile at a time. Follows pcsdk/scan.py and peaks.py.
+// Passes of the network over regions of one frame, a tile at a time.
+// Follows pcsdk/counting/scan.py and network/peaks.py.
 #pragma once
 
 #include "finds.hpp"

@@ -1,5 +1,5 @@
 // Count one kind: find its scale, zoom where its objects crowd, and look from afar where they are large.
-// Follows pcsdk/survey.py, which gives the reason for each number.
+// Follows pcsdk/counting/survey.py, which gives the reason for each number.
 #pragma once
 
 #include "crowds.hpp"

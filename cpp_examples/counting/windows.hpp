@@ -1,4 +1,4 @@
-// Rectangles of a frame, and how they become the encoder's input. Follows pcsdk/windows.py.
+// Rectangles of a frame, and how they become the encoder's input. Follows pcsdk/network/windows.py.
 #pragma once
 
 #include <algorithm>

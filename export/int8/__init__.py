@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from pcsdk.bundle import INT8, STAGES, graph_name
 from pcsdk.export.int8.calibration import calibration_inputs
 from pcsdk.export.int8.editor import Editor
 from pcsdk.export.int8.folding import fold_gains
@@ -10,6 +9,7 @@ from pcsdk.export.int8.pruning import prune_idle_branches
 from pcsdk.export.int8.quantise import quantise
 from pcsdk.export.int8.sharing import share_prompt_free
 from pcsdk.export.int8.shortcuts import fuse_attention, group_pixels, shuffle_channels_last
+from pcsdk.formats.bundle import INT8, STAGES, graph_name
 from pcsdk.training.network import Network
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from pcsdk.backends.contract import FEATURES, PIXELS, Arrays
 from pcsdk.export.int8.editor import Editor, Value
-from pcsdk.pictures import read_picture
+from pcsdk.io.pictures import read_picture
+from pcsdk.network.tokens import box_mask, decoder_inputs, pool
+from pcsdk.network.windows import View, Window
 from pcsdk.sample import SAMPLE, SAMPLE_BOX
-from pcsdk.tokens import box_mask, decoder_inputs, pool
 from pcsdk.training.batches import OBJECT_SIDE, make_scene
 from pcsdk.training.inference import TorchBackend
 from pcsdk.training.network import Network
 from pcsdk.training.scenes.library import Library
-from pcsdk.windows import View, Window
 
 SIDE = 192
 SCENES = 40

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pcsdk.backends.contract import Arrays, Shape
-from pcsdk.bundle import ALIGN
 from pcsdk.errors import InputError
+from pcsdk.formats.bundle import ALIGN
 
 CLOSED = "The back end is closed. Open the model again."
 

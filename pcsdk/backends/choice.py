@@ -7,8 +7,8 @@ from pathlib import Path
 from pcsdk.backends import engines, gpu, ort, trt
 from pcsdk.backends.contract import Backend, Graph, GraphFiles
 from pcsdk.backends.engine_folder import RECORD, is_engine_folder, was_built_here
-from pcsdk.bundle import INT8, Bundle
 from pcsdk.errors import BackendError, InputError, MissingExtraError, ModelError, PcsdkError
+from pcsdk.formats.bundle import INT8, Bundle
 
 BACKENDS = ("auto", "cpu", "cuda", "tensorrt")
 CPU_PRECISIONS = ("auto", INT8, "fp32")

@@ -12,9 +12,9 @@ from typing import Any
 
 from pcsdk.backends import provenance
 from pcsdk.backends.trt import Target
-from pcsdk.bundle import ALL_FILES, ENGINE_RECORD, MANIFEST, MAX_MANIFEST_BYTES, STAGES, Bundle
 from pcsdk.errors import InputError, ModelError
-from pcsdk.files import inner_file, parse_json, quoted, write_atomically
+from pcsdk.formats.bundle import ALL_FILES, ENGINE_RECORD, MANIFEST, MAX_MANIFEST_BYTES, STAGES, Bundle
+from pcsdk.io.files import inner_file, parse_json, quoted, write_atomically
 
 FORMAT = 1
 RECORD = ENGINE_RECORD

@@ -11,9 +11,9 @@ from pcsdk.backends import engine_folder, provenance, trt
 from pcsdk.backends.contract import FEATURES, PIXELS, Backend, Graph, GraphFiles, Profile
 from pcsdk.backends.engine_folder import Recipe
 from pcsdk.backends.replay import ReplayBackend, ReplayGraph
-from pcsdk.bundle import ALIGN, FEATURE_STRIDE, Bundle, Manifest, graph_name
 from pcsdk.errors import BackendError, ModelError
-from pcsdk.files import cache_root, write_atomically
+from pcsdk.formats.bundle import ALIGN, FEATURE_STRIDE, Bundle, Manifest, graph_name
+from pcsdk.io.files import cache_root, write_atomically
 
 PRECISION = "fp16"
 USUAL_SIZE = (384, 608)  # height and width, which TensorRT tunes its kernels for

@@ -15,8 +15,8 @@ import numpy as np
 from pcsdk.backends.checks import CLOSED, check_pixels, check_prompts
 from pcsdk.backends.contract import CELLS, PIXELS, Arrays, Backend, Graph, GraphFiles, Job, Outcome
 from pcsdk.backends.team import Team
-from pcsdk.bundle import INT8, STAGES, Bundle, graph_name
 from pcsdk.errors import BackendError, PcsdkError, how_to_install, require
+from pcsdk.formats.bundle import INT8, STAGES, Bundle, graph_name
 
 
 @dataclass(frozen=True)

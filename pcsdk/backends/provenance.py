@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from pcsdk.errors import InputError
-from pcsdk.files import cache_root, write_atomically
+from pcsdk.io.files import cache_root, write_atomically
 
 
 def remember(record: bytes) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pcsdk.batch.stores import S3, Entry, store_of
 from pcsdk.errors import InputError
-from pcsdk.listing import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from pcsdk.io.listing import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
 SHARE_FILES = 64  # enough that Ray's cost for a task is small beside counting them
 SHARE_BYTES = 32 << 20  # and little enough that a lost share is soon counted again

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pcsdk.bundle import Bundle
-from pcsdk.prompt import Prompt
-from pcsdk.text.names import Names
+from pcsdk.formats.bundle import Bundle
+from pcsdk.formats.names import Names
+from pcsdk.formats.prompt import Prompt
 from pcsdk.version import __version__
 from pcsdk.video.result import columns
 from pcsdk.video.zones import Zones

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from pyarrow import fs
 
 from pcsdk.errors import InputError
-from pcsdk.files import write_atomically
-from pcsdk.listing import is_hidden, is_wanted, list_folder, natural_order
+from pcsdk.io.files import write_atomically
+from pcsdk.io.listing import is_hidden, is_wanted, list_folder, natural_order
 from pcsdk.video.redaction import redact
 
 S3 = "s3://"

@@ -9,7 +9,7 @@ from pyarrow import compute, parquet
 from pcsdk.batch.inputs import Input
 from pcsdk.batch.stores import store_of
 from pcsdk.errors import InputError
-from pcsdk.spreadsheets import csv_bytes
+from pcsdk.io.spreadsheets import csv_bytes
 
 
 def check_destination(location: str, details: bool) -> None:

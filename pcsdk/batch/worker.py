@@ -15,10 +15,10 @@ import cv2
 from pcsdk.batch.inputs import Input, printable
 from pcsdk.batch.job import GPU_BACKENDS, Job, model_digest
 from pcsdk.batch.stores import store_of
-from pcsdk.bundle import Bundle
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError, ModelError, PcsdkError
-from pcsdk.pictures import read_picture
+from pcsdk.formats.bundle import Bundle
+from pcsdk.io.pictures import read_picture
 from pcsdk.version import __version__
 
 Row = dict[str, Any]

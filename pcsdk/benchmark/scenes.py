@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from pcsdk.benchmark.timing import Call
 from pcsdk.counter import Counter
-from pcsdk.pictures import read_picture
+from pcsdk.io.pictures import read_picture
+from pcsdk.network.windows import resized
 from pcsdk.sample import SAMPLE, SAMPLE_BOX
-from pcsdk.windows import resized
 
 
 def scene(

@@ -10,7 +10,7 @@ import numpy as np
 from pcsdk.backends.watched import Watched
 from pcsdk.benchmark.scenes import counting_call
 from pcsdk.counter import Counter
-from pcsdk.model import Model
+from pcsdk.network.model import Model
 
 STAGES = ("prepare", "encoder", "decoder", "read_out")
 

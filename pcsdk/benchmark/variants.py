@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pcsdk.benchmark.machine import peak_megabytes
 from pcsdk.benchmark.scenes import counting_call, scene
-from pcsdk.bundle import INT8, Bundle
 from pcsdk.counter import Counter
 from pcsdk.errors import PcsdkError, require
-from pcsdk.model import Model
+from pcsdk.formats.bundle import INT8, Bundle
+from pcsdk.network.model import Model
 
 EVERY_WAY = (("cpu", INT8), ("cpu", "fp32"), ("cuda", "auto"), ("tensorrt", "auto"))
 

@@ -23,7 +23,6 @@ COMMANDS = {
     "export": "turn a checkpoint into a bundle",
     "build": "build TensorRT engines",
 }
-_NEEDING_PYTORCH = {"train": "pcsdk.training.command", "export": "pcsdk.export.command"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name, summary in COMMANDS.items():
             command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
             if argv and argv[0] == name:
-                module = require(_NEEDING_PYTORCH.get(name, f"pcsdk.cli.{name}"), "cpu")
+                module = require(f"pcsdk.cli.{name}", "train" if name == "train" else "cpu")
                 module.add_arguments(command)
                 return module.run(command.parse_intermixed_args(argv[1:])) or 0
         parser.parse_args(argv)  # prints help, the version or an error, and exits

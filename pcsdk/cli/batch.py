@@ -17,7 +17,6 @@ from pcsdk.batch.pool import count_on_ray
 from pcsdk.batch.progress import Progress
 from pcsdk.batch.stores import store_of
 from pcsdk.batch.table import check_destination, write_table
-from pcsdk.bundle import SHIPPED, Bundle
 from pcsdk.cli.options import (
     SHOW_SOMETHING,
     add_mark_options,
@@ -30,7 +29,8 @@ from pcsdk.cli.options import (
 )
 from pcsdk.cli.outputs import say, warn
 from pcsdk.errors import InputError, require
-from pcsdk.pictures import read_picture
+from pcsdk.formats.bundle import SHIPPED, Bundle
+from pcsdk.io.pictures import read_picture
 from pcsdk.video.zones import Zones
 
 if TYPE_CHECKING:  # pcsdk.batch says which extra brings it

@@ -16,8 +16,8 @@ from pcsdk.cli.options import add_backend_options, positive
 from pcsdk.cli.outputs import say, warn
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError, PcsdkError, require
-from pcsdk.files import write_atomically
-from pcsdk.pictures import MAX_PIXELS
+from pcsdk.io.files import write_atomically
+from pcsdk.io.pictures import MAX_PIXELS
 
 
 def add_arguments(parser: ArgumentParser) -> None:

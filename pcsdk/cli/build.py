@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pcsdk.backends.engines import build_engines
-from pcsdk.bundle import Bundle
+from pcsdk.formats.bundle import Bundle
 
 
 def add_arguments(parser: ArgumentParser) -> None:

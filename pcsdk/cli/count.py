@@ -23,10 +23,10 @@ from pcsdk.cli.options import (
 from pcsdk.cli.outputs import as_json, as_text, say, warn
 from pcsdk.cli.table import STDOUT, Table
 from pcsdk.counter import Counter
+from pcsdk.counting.result import Result
 from pcsdk.errors import InputError
-from pcsdk.pictures import read_picture
-from pcsdk.prompt import Prompt
-from pcsdk.result import Result
+from pcsdk.formats.prompt import Prompt
+from pcsdk.io.pictures import read_picture
 from pcsdk.sample import SAMPLE, SAMPLE_BOX
 
 Counts = Callable[[Path], Mapping[str, Result]]  # by kind; a lone kind has no name

@@ -8,18 +8,18 @@ from statistics import mean
 
 from tqdm import tqdm
 
-from pcsdk.charts import scatter_plot, worst_sheet
 from pcsdk.cli.options import add_model_options, open_counter
 from pcsdk.cli.outputs import say, warn
 from pcsdk.cli.table import Table
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError, require
-from pcsdk.evaluation import MODES, PROTOCOLS, SAVED_EXEMPLARS, Outcome, evaluate, prompt_across, summarise
-from pcsdk.files import write_atomically
+from pcsdk.formats.prompt import Prompt
+from pcsdk.io.files import write_atomically
+from pcsdk.io.pictures import read_picture
 from pcsdk.labels import LabelledFolder, LabelledSet, read_folder
 from pcsdk.labels.parsing import Notes
-from pcsdk.pictures import read_picture
-from pcsdk.prompt import Prompt
+from pcsdk.scoring.charts import scatter_plot, worst_sheet
+from pcsdk.scoring.evaluation import MODES, PROTOCOLS, SAVED_EXEMPLARS, Outcome, evaluate, prompt_across, summarise
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -5,9 +5,9 @@ import platform
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from pcsdk.cli.diagnoses import diagnose
-from pcsdk.cli.machine import UNAVAILABLE, Machine
-from pcsdk.cli.probes import probe
+from pcsdk.cli.checkup.diagnoses import diagnose
+from pcsdk.cli.checkup.machine import UNAVAILABLE, Machine
+from pcsdk.cli.checkup.probes import probe
 from pcsdk.errors import ModelError
 from pcsdk.sample import SAMPLE
 from pcsdk.version import __version__

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pcsdk.errors import InputError
-from pcsdk.listing import MARKED, PICTURE_SUFFIXES, list_folder
-from pcsdk.pictures import SUFFIXES
+from pcsdk.io.listing import MARKED, PICTURE_SUFFIXES, list_folder
+from pcsdk.io.pictures import SUFFIXES
 
 __all__ = ["MARKED", "find_pictures", "is_picture"]
 

@@ -10,11 +10,11 @@ from pcsdk.cli.inputs import find_pictures
 from pcsdk.cli.options import add_mark_options, add_model_options, build_prompt, given_marks, open_counter
 from pcsdk.cli.outputs import as_text, say, warn
 from pcsdk.errors import InputError
+from pcsdk.formats.names import clean_name
+from pcsdk.io.pictures import read_picture
 from pcsdk.labels import search_folder
 from pcsdk.labels.drafts import CocoDraft, YoloDraft
 from pcsdk.labels.sheets import UNNAMED
-from pcsdk.pictures import read_picture
-from pcsdk.text.names import clean_name
 
 DRAFTS: dict[str, type[CocoDraft] | type[YoloDraft]] = {"coco": CocoDraft, "yolo": YoloDraft}
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from PIL import Image, PngImagePlugin
 
 from pcsdk.cli.inputs import MARKED
+from pcsdk.counting.result import Result
 from pcsdk.errors import InputError
-from pcsdk.files import make_folder, write_atomically
-from pcsdk.result import Result
+from pcsdk.io.files import make_folder, write_atomically
 
 _SIGNATURE = b"Marked by pcsdk"
 _FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}

@@ -8,9 +8,9 @@ from typing import Any
 from pcsdk.backends import BACKENDS, CPU_PRECISIONS
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
-from pcsdk.marks import parse_numbers
-from pcsdk.pictures import Picture
-from pcsdk.prompt import Prompt
+from pcsdk.formats.marks import parse_numbers
+from pcsdk.formats.prompt import Prompt
+from pcsdk.io.pictures import Picture
 from pcsdk.text.lookup import DICTIONARIES
 
 MARKS = ("box", "point", "mask", "not_box", "not_point", "not_mask")

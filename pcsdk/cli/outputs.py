@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from pcsdk.result import Result
+from pcsdk.counting.result import Result
 
 
 def say(line: str) -> None:

@@ -11,8 +11,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pcsdk.cli.options import add_model_options
 from pcsdk.cli.outputs import say
 from pcsdk.errors import InputError, require
-from pcsdk.model import Model
-from pcsdk.prompt import Prompt
+from pcsdk.formats.prompt import Prompt
+from pcsdk.network.model import Model
 from pcsdk.video.zones import Zones
 
 

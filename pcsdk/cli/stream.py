@@ -25,7 +25,7 @@ from pcsdk.cli.stream_outputs import Outputs
 from pcsdk.cli.table import STDOUT
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
-from pcsdk.pictures import read_picture
+from pcsdk.io.pictures import read_picture
 from pcsdk.video.redaction import redact
 from pcsdk.video.stream import TIMEOUT, Stream
 

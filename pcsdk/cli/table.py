@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pcsdk.errors import InputError
-from pcsdk.files import write_atomically
-from pcsdk.spreadsheets import csv_bytes
+from pcsdk.io.files import write_atomically
+from pcsdk.io.spreadsheets import csv_bytes
 
 STDOUT = Path("-")
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from pcsdk.bundle import MANIFEST, SHIPPED, Bundle
+from pcsdk.formats.bundle import MANIFEST, SHIPPED, Bundle
 from pcsdk.triton.repository import check_destination, write_repository
 
 

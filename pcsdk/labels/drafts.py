@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pcsdk.errors import InputError
-from pcsdk.files import make_folder
+from pcsdk.io.files import make_folder
 from pcsdk.labels.folder import Folder
 from pcsdk.labels.parsing import Notes, class_key
 from pcsdk.labels.yolo import CLASSES, Yolo

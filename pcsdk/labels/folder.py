@@ -11,8 +11,8 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
 from pcsdk.errors import InputError
+from pcsdk.io.pictures import SUFFIXES
 from pcsdk.labels.sheets import Sheet
-from pcsdk.pictures import SUFFIXES
 
 PICTURES = (*SUFFIXES, ".heic", ".heif")  # those two are then reported, not passed over
 # Folders that part pictures from their labels, and not one set from another.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pcsdk.errors import InputError
-from pcsdk.text.names import clean_name
+from pcsdk.formats.names import clean_name
 
 LARGEST = 1e7  # no picture has a side this long
 _FAULTS = (

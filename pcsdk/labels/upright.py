@@ -7,9 +7,9 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from pcsdk.errors import InputError
+from pcsdk.io.pictures import FORMATS, read_picture
 from pcsdk.labels.parsing import Notes
 from pcsdk.labels.sheets import Sheet
-from pcsdk.pictures import _FORMATS, read_picture
 
 Size = tuple[int, int]
 # For each EXIF orientation that swaps the axes: whether x and y then run backwards.
@@ -47,7 +47,7 @@ def _header(picture: Path) -> tuple[Size | None, int]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            with Image.open(picture, formats=_FORMATS) as image:
+            with Image.open(picture, formats=FORMATS) as image:
                 # PNG's own getexif would decode the picture. Pillow gives a TIFF's size upright already.
                 orientation = int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
                 swapped = orientation in _QUARTER_TURNS and image.format != "TIFF"

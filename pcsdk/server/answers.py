@@ -10,9 +10,9 @@ import numpy as np
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from pcsdk.result import Result
-from pcsdk.spreadsheets import csv_bytes
-from pcsdk.windows import shrunk
+from pcsdk.counting.result import Result
+from pcsdk.io.spreadsheets import csv_bytes
+from pcsdk.network.windows import shrunk
 
 State = Literal["starting", "idle", "counting", "gap", "failed"]
 

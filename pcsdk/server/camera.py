@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 
 from pcsdk.counter import Counter
 from pcsdk.errors import PcsdkError
-from pcsdk.prompt import Prompt
+from pcsdk.formats.prompt import Prompt
 from pcsdk.server.answers import CameraStatus, Preview, State, found_in
 from pcsdk.server.history import History
 from pcsdk.server.workers import StoppedError

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from pcsdk.prompt import Prompt
+from pcsdk.formats.prompt import Prompt
 from pcsdk.server.answers import CameraStatus, Chart, as_csv
 from pcsdk.server.camera import Camera
 from pcsdk.server.history import KEPT_ROWS, ROW_SECONDS

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from pcsdk.counter import Counter
 from pcsdk.errors import InputError
-from pcsdk.marks import parse_numbers
-from pcsdk.pictures import decode_picture
-from pcsdk.prompt import Prompt
+from pcsdk.formats.marks import parse_numbers
+from pcsdk.formats.names import MAX_LENGTH, MAX_NAMES
+from pcsdk.formats.prompt import Prompt
+from pcsdk.io.pictures import decode_picture
 from pcsdk.server.limits import Limits
-from pcsdk.text.names import MAX_LENGTH, MAX_NAMES
 from pcsdk.video.zones import Zones
 
 MULTIPART = Form(media_type="multipart/form-data")

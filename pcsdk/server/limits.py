@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from pcsdk.errors import InputError
-from pcsdk.prompt import Prompt
+from pcsdk.formats.prompt import Prompt
 
 FINEST_SIDE = 10  # pixels; smaller objects are enlarged no further, and so cost no more
 

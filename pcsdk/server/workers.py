@@ -15,7 +15,7 @@ from starlette.requests import Request
 from pcsdk.backends.watched import checked
 from pcsdk.counter import Counter
 from pcsdk.errors import PcsdkError
-from pcsdk.model import Model
+from pcsdk.network.model import Model
 from pcsdk.server.limits import Limits
 
 Answer = TypeVar("Answer")

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from pcsdk.errors import ModelError, require
-from pcsdk.windows import shrunk
+from pcsdk.network.windows import shrunk
 
 CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 TAGGER = "en_core_web_sm"

@@ -10,8 +10,8 @@ import numpy as np
 from pcsdk.backends import open_graph
 from pcsdk.backends.checks import CLOSED
 from pcsdk.backends.contract import Graph, GraphFiles, Profile
-from pcsdk.bundle import Bundle, tower_files
 from pcsdk.errors import BackendError, InputError
+from pcsdk.formats.bundle import Bundle, tower_files
 from pcsdk.text import weights
 
 SIDE = 224

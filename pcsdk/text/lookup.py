@@ -6,15 +6,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from pcsdk.bundle import EMBEDDED_NAMES
 from pcsdk.errors import InputError
-from pcsdk.exemplars import make_exemplar
-from pcsdk.model import Model
-from pcsdk.prompt import Exemplar, Name, Prompt
+from pcsdk.formats.bundle import EMBEDDED_NAMES
+from pcsdk.formats.names import Names, clean_names, in_other_colours
+from pcsdk.formats.prompt import Exemplar, Name, Prompt
+from pcsdk.network.model import Model
+from pcsdk.showing.exemplars import make_exemplar
 from pcsdk.text.captions import Captioner
 from pcsdk.text.clip import Clip
 from pcsdk.text.masks import Meaning, Viewer
-from pcsdk.text.names import Names, clean_names, in_other_colours
 from pcsdk.text.spotting import spot, spot_suspects, steer_clear
 from pcsdk.text.vocabulary import BUILT_IN, Vocabulary
 

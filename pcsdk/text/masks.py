@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pcsdk.marks import Mark
+from pcsdk.formats.marks import Mark
+from pcsdk.network.windows import Window, resized
 from pcsdk.text.clip import CELLS, SIDE, Clip
-from pcsdk.windows import Window, resized
 
 LOGIT_SCALE = 100  # CLIP's own
 LEAST_LEVELS = 3  # of ever smaller windows; a large picture gets more, until CLIP has seen its pixels

@@ -5,17 +5,17 @@ from itertools import compress
 
 import numpy as np
 
-from pcsdk.bundle import FEATURE_STRIDE
-from pcsdk.detections import Detections
-from pcsdk.exemplars import exemplar_token, make_exemplar, typical_side
-from pcsdk.ladder import agreement, credence, look, rungs
-from pcsdk.marks import Mark
-from pcsdk.merging import stitch_patches
-from pcsdk.model import Model
-from pcsdk.prompt import Exemplar, Prompt
-from pcsdk.scan import Scanner
+from pcsdk.counting.merging import stitch_patches
+from pcsdk.counting.scan import Scanner
+from pcsdk.formats.bundle import FEATURE_STRIDE
+from pcsdk.formats.marks import Mark
+from pcsdk.formats.prompt import Exemplar, Prompt
+from pcsdk.network.detections import Detections
+from pcsdk.network.model import Model
+from pcsdk.network.windows import View, Window
+from pcsdk.showing.exemplars import exemplar_token, make_exemplar, typical_side
+from pcsdk.showing.ladder import agreement, credence, look, rungs
 from pcsdk.text.masks import TextMask
-from pcsdk.windows import View, Window
 
 WINDOW = 256  # network pixels that each rung sees, where the mask is brightest
 VOTES = 5  # from each rung

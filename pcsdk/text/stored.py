@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from pcsdk.bundle import NAMED_PROMPTS, Bundle
 from pcsdk.errors import InputError
-from pcsdk.files import write_atomically
-from pcsdk.prompt import Exemplar, Name, Prompt
-from pcsdk.text.names import known_form
+from pcsdk.formats.bundle import NAMED_PROMPTS, Bundle
+from pcsdk.formats.names import known_form
+from pcsdk.formats.prompt import Exemplar, Name, Prompt
+from pcsdk.io.files import write_atomically
 
 
 def save_prompts(folder: Path, prompts: Mapping[str, Prompt], taught: bool = False) -> None:

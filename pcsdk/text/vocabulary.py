@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pcsdk.files import write_atomically
+from pcsdk.formats.names import known_form
+from pcsdk.io.files import write_atomically
 from pcsdk.text.clip import Clip
-from pcsdk.text.names import known_form
 from pcsdk.text.weights import GRAPHS
 
 WORDS = GRAPHS / "words.txt"

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pcsdk.bundle import MODELS, tower_files
 from pcsdk.errors import ModelError, require
-from pcsdk.files import cache_root, checksum, make_folder, write_atomically
+from pcsdk.formats.bundle import MODELS, tower_files
+from pcsdk.io.files import cache_root, checksum, make_folder, write_atomically
 
 REPOSITORY = "timm/vit_base_patch16_clip_224.openai"
 PUBLISHED, TOKENIZER = "open_clip_model.safetensors", "tokenizer.json"

@@ -13,11 +13,11 @@ import triton_python_backend_utils as triton
 
 from pcsdk.backends.watched import checked
 from pcsdk.counter import Counter
+from pcsdk.counting.result import Result
 from pcsdk.errors import InputError
-from pcsdk.model import Model
-from pcsdk.pictures import decode_picture
-from pcsdk.prompt import Prompt
-from pcsdk.result import Result
+from pcsdk.formats.prompt import Prompt
+from pcsdk.io.pictures import decode_picture
+from pcsdk.network.model import Model
 from pcsdk.server.limits import Limits
 from pcsdk.triton.repository import BUNDLE
 

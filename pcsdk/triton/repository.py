@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from pcsdk.bundle import MANIFEST, Bundle
 from pcsdk.errors import InputError
-from pcsdk.files import make_folder, write_atomically
+from pcsdk.formats.bundle import MANIFEST, Bundle
+from pcsdk.io.files import make_folder, write_atomically
 
 NAME = "pcsdk"
 BUNDLE = "bundle"  # in the version's folder

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pcsdk.prompt import Exemplar, Prompt
+from pcsdk.formats.prompt import Exemplar, Prompt
 from pcsdk.video.stillness import Watch
 
 if TYPE_CHECKING:

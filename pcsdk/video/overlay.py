@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from pcsdk.drawing import draw_label
+from pcsdk.io.drawing import draw_label
 from pcsdk.video.zones import Zones
 
 _ZONE, _LINE, _OUTLINE = (120, 255, 120), (255, 130, 255), (30, 30, 30)

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 
 from pcsdk.errors import InputError, require
-from pcsdk.files import make_folder
+from pcsdk.io.files import make_folder
 from pcsdk.video.result import StreamResult
 
 _TICK = Fraction(1, 1000)  # of a second

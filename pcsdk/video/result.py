@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pcsdk.doubts import Doubt
-from pcsdk.drawing import draw_label, draw_marks
-from pcsdk.result import Result
+from pcsdk.counting.doubts import Doubt
+from pcsdk.counting.result import Result
+from pcsdk.io.drawing import draw_label, draw_marks
 from pcsdk.video.overlay import draw_zones
 from pcsdk.video.zones import Zones
 

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from pcsdk.errors import BackendError, InputError, require
-from pcsdk.pictures import Picture, as_frame
+from pcsdk.io.pictures import Picture, as_frame
 from pcsdk.video.redaction import URL, redact
 
 Source = str | int | os.PathLike[str] | Iterable[Picture]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pcsdk.windows import resized
+from pcsdk.network.windows import resized
 
 
 class Watch:

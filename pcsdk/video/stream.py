@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pcsdk.counting.kinds import NOTHING
+from pcsdk.counting.result import Result
 from pcsdk.errors import InputError
-from pcsdk.kinds import NOTHING
-from pcsdk.prompt import Prompt
-from pcsdk.result import Result
+from pcsdk.formats.prompt import Prompt
 from pcsdk.video.lookout import Lookout
 from pcsdk.video.reader import Arrival, Reader
 from pcsdk.video.result import StreamResult

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from pcsdk.detections import close_pairs, first_pairs
+from pcsdk.network.detections import close_pairs, first_pairs
 
 MEMORY = 1.0  # seconds that an unseen object is waited for
 REACH = 0.8  # how far an object may be from where it was expected, in its own sizes

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcsdk.errors import InputError
-from pcsdk.files import parse_json, write_atomically
+from pcsdk.io.files import parse_json, write_atomically
 
 FORMAT = 1
 MAX_SHAPES = 100

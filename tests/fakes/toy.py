@@ -5,7 +5,7 @@ import onnx
 from onnx import TensorProto, helper
 from safetensors.numpy import save
 
-from pcsdk.bundle import WEIGHTS, Bundle, graph_name
+from pcsdk.formats.bundle import WEIGHTS, Bundle, graph_name
 
 TILE = 256
 CHANNELS = 4

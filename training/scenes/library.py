@@ -10,8 +10,8 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from pcsdk.errors import InputError
+from pcsdk.io.pictures import read_picture
 from pcsdk.labels import Labels, search_folder
-from pcsdk.pictures import read_picture
 from pcsdk.training.scenes.chance import Rng, any_colour, pick, smooth_noise
 from pcsdk.training.scenes.colours import any_shift, paint, recolour
 from pcsdk.training.scenes.pack import packed_sprites, packed_textures

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pcsdk.model import MAX_SCALE
-from pcsdk.pictures import NEUTRAL
+from pcsdk.io.pictures import NEUTRAL
+from pcsdk.network.model import MAX_SCALE
 from pcsdk.training.scenes.camera import degrade
 from pcsdk.training.scenes.canvas import Canvas
 from pcsdk.training.scenes.chance import Rng, pick

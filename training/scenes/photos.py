@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from pcsdk.pictures import NEUTRAL
+from pcsdk.io.pictures import NEUTRAL
+from pcsdk.network.windows import Window
 from pcsdk.training.scenes.backgrounds import background
 from pcsdk.training.scenes.chance import Rng, pick
 from pcsdk.training.scenes.colours import any_shift, recolour
 from pcsdk.training.scenes.library import Library
 from pcsdk.training.scenes.scene import MIN_VISIBLE, Group, Scene
-from pcsdk.windows import Window
 
 _CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
 

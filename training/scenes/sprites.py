@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from pcsdk.detections import close_pairs
+from pcsdk.network.detections import close_pairs
+from pcsdk.network.windows import Window, resized
 from pcsdk.training.scenes.scene import Scene
-from pcsdk.windows import Window, resized
 
 MOST = 40  # tries for each kind
 SIDE = 48  # an object is outlined at this size

@@ -1,0 +1,1 @@
+"""What `pcsdk info` finds out about a set-up, and makes of it."""

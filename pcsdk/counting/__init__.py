@@ -1,0 +1,1 @@
+"""From passes to a count: search, zoom, merge and doubt."""

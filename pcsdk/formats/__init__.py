@@ -1,0 +1,1 @@
+"""What users give and store: marks, names, prompts and bundles."""

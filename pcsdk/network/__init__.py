@@ -1,0 +1,1 @@
+"""One pass of the network: its window, its token and its peaks."""

@@ -1,0 +1,1 @@
+"""From a box, a click or a mask to exemplars."""
