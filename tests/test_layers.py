@@ -11,7 +11,8 @@ labels scoring benchmark server triton batch training export cli __main__ __init
 
 def imports(node):
     if isinstance(node, ast.ImportFrom) and node.module.startswith("pcsdk"):
-        yield from (f"{node.module}.{alias.name}".split(".")[1] for alias in node.names)
+        parts = (f"{node.module}.{alias.name}".split(".")[1] for alias in node.names)
+        yield from (part if part.islower() else "__init__" for part in parts)
     elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
         for child in ast.iter_child_nodes(node):
             yield from imports(child)

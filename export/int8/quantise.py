@@ -54,12 +54,14 @@ def _heavy_nodes(graph: Editor) -> list[Node]:
     convolutions = [node for node in graph.nodes("Conv") if node.attributes.get_ints("strides")[1] <= 2]
     if graph.graph.outputs[0].name == "scores":
         convolutions.pop()
-    products = [node for node in graph.nodes("MatMul") if is_constant(node.inputs[1]) and _is_wide(node.inputs[1])]
+    products = [node for node in graph.nodes("MatMul") if is_constant(node.inputs[1]) and _suits(node.inputs[1])]
     return convolutions + products
 
 
-def _is_wide(weight: Value) -> bool:
-    return min(shape_of(weight)) >= 256
+def _suits(weight: Value) -> bool:
+    """Not a small layer, nor the one after a GELU, whose rare large inputs would be clipped: crowds then count low."""
+    outputs, inputs = shape_of(weight)[:2]
+    return outputs >= inputs >= 256
 
 
 def _is_map(node: Node) -> bool:

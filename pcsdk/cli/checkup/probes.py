@@ -83,7 +83,8 @@ def _models(names: str) -> dict[str, Any]:
 
 
 def _count(backend: str) -> dict[str, int]:
-    from pcsdk import SAMPLE, SAMPLE_BOX, Counter
+    from pcsdk.counter import Counter
+    from pcsdk.sample import SAMPLE, SAMPLE_BOX
 
     with Counter("nano", backend) as counter:
         return {"count": counter.count(SAMPLE, SAMPLE_BOX).count}
