@@ -51,8 +51,7 @@ class Survey {
   static constexpr double TINY = 0.55, SMALL = 0.7, LARGE = 1.6, CLOSE = 0.45, LEAST_PART = 3, CROWD = 4,
                           CROWD_SHARE = 0.45;
   static constexpr double HINT = 0.25, SURE = 0.6, AFAR = 3, GOOD_FIT = 0.4, SURE_FIT = 0.5;
-  static constexpr double CLEARLY = 0.25, LONE = 0.25, STRANGE = 0.3, VERY_STRANGE = 0.5;
-  static constexpr double FAINT = 0.75, AS_ALIKE = 0.04, TWINS = 1.7;
+  static constexpr double CLEARLY = 0.25, LONE = 0.25, STRANGE = 0.3, VERY_STRANGE = 0.5, FAINT = 0.75;
 
   static double likeness(const Finds& found) {
     return quantile(found, 0.5, [](const Find& one) { return one.likeness; });
@@ -103,7 +102,7 @@ class Survey {
       return where(found, [&](const Find& one) { return side(one, scale) < limit; });
     };
     const Finds tiny = under(TINY);
-    const bool are_many = tiny.size() > std::max(CROWD, 5.0 * (under(0.8).size() - tiny.size()));
+    const bool are_many = tiny.size() > std::max(CROWD, 8.0 * (under(0.8).size() - tiny.size()));
     if (!are_many || usual_likeness_ - likeness(tiny) < STRANGE) return false;
     const auto median = [&](auto measure) { return quantile(tiny, 0.5, measure); };
     const double finer = std::min(model_.object_side / median([](auto& one) { return one.side(); }), MAX_SCALE);
@@ -112,7 +111,7 @@ class Survey {
     const Window sample = around(middle.point, 2 * LEAST_PART * model_.object_side / finer, frame_);
     const auto patches = scan(model_, frame_, prompt_, sample, finer);
     const Finds close = above(stitch({patches.begin(), patches.end()}), model_.threshold);
-    return likeness(close) < std::min(usual_likeness_ - AS_ALIKE, TWINS);
+    return usual_likeness_ - likeness(close) > STRANGE / 2;
   }
 
   // Splits each patch in four, and counts each crowded quarter again at twice the scale.

@@ -33,8 +33,6 @@ CLEARLY = 0.25  # better, in fit
 LONE = 0.25  # in likeness
 STRANGE = 0.3  # finds whose likeness is this far under the usual are of another kind
 VERY_STRANGE = 0.5
-AS_ALIKE = 0.04  # under the usual
-TWINS = 1.7  # a likeness that needs no comparison
 
 
 @dataclass(frozen=True)
@@ -174,13 +172,13 @@ class Survey:
         found = self._look(self._scale).above(self._model.threshold)
         sides = self._sides(found, self._scale)
         tiny, middling = found[sides < TINY], ((sides >= TINY) & (sides < 0.8)).sum()
-        if len(tiny) <= max(CROWD, 5 * middling) or self._usual_likeness - _likeness(tiny) < STRANGE:
+        if len(tiny) <= max(CROWD, 8 * middling) or self._usual_likeness - _likeness(tiny) < STRANGE:
             return False
         scale = min(self._model.object_side / float(np.median(tiny.sides)), MAX_SCALE)
         middle = tiny.points[np.linalg.norm(tiny.points - np.median(tiny.points, 0), axis=1).argmin()]
         sample = Window.around(middle, 2 * LEAST_PART * self._model.object_side / scale, self._scanner.frame)
         close = stitch_patches(self._scanner.scan(self._kind, sample, scale)).above(self._model.threshold)
-        return _likeness(close) < min(self._usual_likeness - AS_ALIKE, TWINS)
+        return self._usual_likeness - _likeness(close) > STRANGE / 2
 
     @property
     def _scale(self) -> float:
