@@ -26,7 +26,7 @@ from pcsdk.labels import read_sets
 
 FRAMES = {"VGA": (640, 480), "720p": (1280, 720), "4K": (3840, 2160), "100 MP": (10_000, 10_000)}
 SIDES = (10, 30, 60, 150, 300)
-MOST_OBJECTS = 120_000  # that would fit in the frame; more take minutes
+MOST_OBJECTS = 120_000  # that would fit in the frame, for nano; more take minutes
 PCSDK = (sys.executable, "-m", "pcsdk")
 PARTS = ("features", "sizes", "making")
 MANY = 40  # pictures in a folder, and frames in a stream
@@ -57,12 +57,12 @@ def milliseconds(call: Callable[[], object], runs: int = 1) -> float:
 
 
 def sizes(model: str, photographs: list[Photograph]) -> None:
-    counter = Counter(model)
+    counter, most = Counter(model), MOST_OBJECTS // (1 if model == "nano" else 4)
     print("| Frame |", *(f"{side} px |" for side in SIDES), "\n|---|" + "---|" * len(SIDES))
     for name, (width, height) in FRAMES.items():
         cells = []
         for side in SIDES:
-            if (room := width * height / side**2) > MOST_OBJECTS or 2 * side > height:
+            if (room := width * height / side**2) > most or 2 * side > height:
                 cells.append("|")
                 continue
             calls = (counting_call(counter, *scene(width, height, side, *photo)) for photo in photographs)

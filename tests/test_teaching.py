@@ -15,9 +15,10 @@ import pcsdk
 
 torch = pytest.importorskip("torch")
 
+from pcsdk.export import teaching  # noqa: E402
 from pcsdk.export.names import taught_prompts  # noqa: E402
 from pcsdk.text.lookup import Lookup  # noqa: E402
-from pcsdk.training import Library, load_network, teaching  # noqa: E402
+from pcsdk.training import Library, load_network  # noqa: E402
 from pcsdk.training.batches import Batches  # noqa: E402
 from pcsdk.training.checkpoints import read  # noqa: E402
 from pcsdk.training.lesson import Lesson  # noqa: E402
