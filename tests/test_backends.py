@@ -201,8 +201,8 @@ def test_auto_with_no_runtime_names_both_ways_on(bundle, monkeypatch):
 
 
 def test_a_graph_that_does_not_load_is_a_back_end_error(tmp_path):
-    with pytest.raises(BackendError, match="NoSuchOperator"):
-        open_backend(toy.make_bundle(tmp_path, pool="NoSuchOperator").folder, "cpu")
+    with pytest.raises(BackendError, match="Cos"):
+        open_backend(toy.make_bundle(tmp_path, pool="Cos").folder, "cpu")
 
 
 @pytest.mark.parametrize("setting", [{"backend": "gpu"}, {"threads": 0}, {"threads": 1.5}])

@@ -47,7 +47,7 @@ def test_the_check_fails_when_outputs_differ(layer):
 def test_a_failed_export_leaves_no_bundle(tmp_path):
     network = load_network("nano").requires_grad_(False)
     network.encoder.side.weight[0] = 1e6  # past float16
-    with pytest.raises(pcsdk.ModelError, match="fit float16"):
+    with pytest.raises(pcsdk.ModelError, match="infinity"):
         export_bundle(network, tmp_path)
     assert not list(tmp_path.iterdir())
 

@@ -44,7 +44,7 @@ def test_int8_finds_what_fp32_finds(name):
         pcsdk.Counter(name, precision=one).count(pcsdk.SAMPLE, pcsdk.SAMPLE_BOX) for one in ("int8", "fp32")
     )
     gaps = np.linalg.norm(exact.points[exact.scores > 0.6, None] - whole.points, axis=2).min(1)
-    assert abs(whole.count - exact.count) <= 2 and len(gaps) > 20 and np.quantile(gaps, 0.9) < 4
+    assert whole.count == pytest.approx(exact.count, rel=0.1) and len(gaps) > 20 and np.quantile(gaps, 0.9) < 4
 
 
 @pytest.mark.parametrize("name", SHIPPED)

@@ -17,6 +17,7 @@ torch = pytest.importorskip("torch")
 
 from pcsdk.export import teaching  # noqa: E402
 from pcsdk.export.names import taught_prompts  # noqa: E402
+from pcsdk.formats.bundle import MODELS  # noqa: E402
 from pcsdk.text.lookup import Lookup  # noqa: E402
 from pcsdk.training import Library, load_network  # noqa: E402
 from pcsdk.training.batches import Batches  # noqa: E402
@@ -71,7 +72,7 @@ def test_a_few_pictures_fix_a_miscount_and_give_a_name(cli, nano, monkeypatch):
     mixed = taught.prompt(text=["good pill", "apples"])  # another name is left for CLIP, as with a shipped model
     assert mixed.positives and [name.text for name in mixed.unseen] == ["apples"]
     assert list(taught_prompts("run/bundle")) == ["good pill"] and not taught_prompts("run")
-    shutil.copytree("run/bundle", "again", ignore=shutil.ignore_patterns("names.json"))
+    shutil.copytree(MODELS / "nano", "again")
     monkeypatch.setattr("pcsdk.export.bundles.export_bundle", lambda *given: given[-1].store(given[1]) or {})
     assert cli("export", "run/bundle", "-o", "again")[0] == 0 and "good pill" in Path("again/names.json").read_text()
 

@@ -114,7 +114,7 @@ def test_batches_have_exact_targets(library, contrastive):
 @pytest.mark.parametrize("name", ["nano", "base"])
 def test_shipped_models_load_in_pytorch_and_train_further(name, library, tmp_path):
     network, marks = load_network(name), {"frame": pcsdk.SAMPLE, "box": pcsdk.SAMPLE_BOX}
-    exported = pcsdk.Counter(name, backend="cpu").count(**marks)
+    exported = pcsdk.Counter(name, precision="fp32").count(**marks)
     assert torch_counter(network).count(**marks).points == pytest.approx(exported.points, abs=0.05)
     trained = Trainer(network, replace(QUICK, freeze="early"), tmp_path, "cpu").run(library)
     assert not torch.equal(trained.decoder.out.weight, load_network(name).decoder.out.weight)
@@ -145,7 +145,7 @@ def test_float16_with_a_scaled_loss_learns_as_float32_does(library, tmp_path, mo
     moves = []
     for precision in torch.float32, torch.float16:
         monkeypatch.setattr("pcsdk.training.trainer.fastest_precision", lambda _, precision=precision: precision)
-        recipe = replace(QUICK, updates=1, freeze="encoder", sides=(96,))
+        recipe = replace(QUICK, updates=2, freeze="encoder", sides=(96,))
         trained = Trainer(tiny(), recipe, tmp_path / str(precision), "cpu").run(library)
         moves.append((trained.decoder.out.weight - tiny().decoder.out.weight).flatten())
     assert not torch.equal(*moves) and torch.cosine_similarity(*moves, 0) > 0.9

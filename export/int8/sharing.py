@@ -1,10 +1,12 @@
 """Move what the decoder computes from the features alone into the encoder, so that all prompts share it."""
 
+import numpy as np
 import onnx_ir as ir
 
-from pcsdk.backends.contract import CELLS
+from pcsdk.backends.contract import CELLS, PIXELS
 from pcsdk.export.int8.editor import Editor, Value, is_constant
 from pcsdk.export.int8.shortcuts import CHANNELS_LAST
+from pcsdk.formats.bundle import ALIGN
 
 FLOAT = ir.TensorType(ir.DataType.FLOAT)
 
@@ -35,6 +37,15 @@ def share_prompt_free(encoder: Editor, decoder: Editor) -> None:
             encoder.graph.outputs.append(output)
             decoder.graph.inputs.append(given := ir.val(output.name, type=FLOAT))
             value.replace_all_uses_with(given)
+    _declare_ranks(encoder, decoder)
+
+
+def _declare_ranks(encoder: Editor, decoder: Editor) -> None:
+    """ONNX asks this of every input and output."""
+    outputs, inputs = list(encoder.graph.outputs), {value.name: value for value in decoder.graph.inputs}
+    arrays = next(encoder.evaluate(outputs, [{PIXELS: np.zeros((1, ALIGN, ALIGN, 3), np.uint8)}]))
+    for output, array in zip(outputs, arrays, strict=True):
+        output.shape = inputs[output.name].shape = ir.Shape([None] * array.ndim)
 
 
 def _is_needed(value: Value, twins: dict[Value, Value]) -> bool:

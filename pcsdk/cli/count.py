@@ -17,6 +17,7 @@ from pcsdk.cli.options import (
     add_model_options,
     anything_shown,
     build_prompt,
+    check_on,
     given_marks,
     open_counter,
 )
@@ -99,8 +100,7 @@ def _check(arguments: Namespace) -> None:
         raise InputError("Give pictures or folders to count, or try: pcsdk count --sample")
     if not (shown or arguments.kind):
         raise InputError(SHOW_SOMETHING)
-    if arguments.on and not given_marks(arguments):
-        raise InputError("--on names the picture that marks lie on, and none were given.")
+    check_on(arguments)
     if shown and arguments.kind:
         raise InputError("--kind does not mix with marks, names or --prompt. Save each kind with `pcsdk prompt` first.")
     if arguments.kind and len(dict(arguments.kind)) < len(arguments.kind):

@@ -7,7 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from pcsdk.cli.inputs import find_pictures
-from pcsdk.cli.options import add_mark_options, add_model_options, build_prompt, given_marks, open_counter
+from pcsdk.cli.options import add_mark_options, add_model_options, build_prompt, check_on, given_marks, open_counter
 from pcsdk.cli.outputs import as_text, say, warn
 from pcsdk.errors import InputError
 from pcsdk.formats.names import clean_name
@@ -33,8 +33,7 @@ def run(arguments: Namespace) -> int:
     clean_name(name)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the one that holds the pictures.")
-    if arguments.on and not given_marks(arguments):
-        raise InputError("--on names the picture that marks lie on, and none were given.")
+    check_on(arguments)
     pictures = find_pictures([folder], but=[*(arguments.mask or []), *(arguments.not_mask or [])])
     root, labelled = _labelled(folder, pictures)
     waiting = [picture for picture in pictures if picture.resolve() not in labelled]

@@ -77,6 +77,11 @@ def given_marks(arguments: Namespace) -> dict[str, Any]:
     return {name: values for name in MARKS if (values := getattr(arguments, name))}
 
 
+def check_on(arguments: Namespace) -> None:
+    if arguments.on and not given_marks(arguments):
+        raise InputError("--on names the picture or frame that marks lie on, and none were given.")
+
+
 def anything_shown(arguments: Namespace) -> bool:
     return bool(given_marks(arguments) or arguments.text or arguments.not_text or arguments.prompt)
 

@@ -17,6 +17,7 @@ from pcsdk.cli.options import (
     add_model_options,
     anything_shown,
     build_prompt,
+    check_on,
     given_marks,
     open_counter,
 )
@@ -69,8 +70,7 @@ def run(arguments: Namespace) -> int:
 def _check(arguments: Namespace) -> None:
     if not anything_shown(arguments):
         raise InputError(SHOW_SOMETHING)
-    if arguments.on and not given_marks(arguments):
-        raise InputError("--on names the picture or frame that marks lie on, and none were given.")
+    check_on(arguments)
     if arguments.json and arguments.csv == STDOUT:
         raise InputError("--json and --csv - would both print. Give --csv a file.")
     if arguments.zones and len(arguments.zones) not in (1, len(arguments.sources)):
