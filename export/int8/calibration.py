@@ -52,16 +52,16 @@ class Seen:
 
 def calibration_inputs(network: Network) -> dict[str, list[Arrays]]:
     """For each stage, its inputs on windows of the sample photograph and on composed scenes."""
-    backend, encoder, decoder = TorchBackend(network), [], []
-    prompt = None
+    backend, prompt = TorchBackend(network), None
+    inputs: dict[str, list[Arrays]] = {"encoder": [], "decoder": []}
     for number, (pixels, centres, sizes) in enumerate(_scenes()):
         features = backend.encode(pixels)
         if number % 4 != 3:  # otherwise ask for the last scene's kind, which is absent
             prompt = decoder_inputs(pool(features, box_mask(centres, sizes, features.shape[1:]))[None], sizes)
         assert prompt is not None
-        encoder.append({PIXELS: pixels[None]})
-        decoder.append({FEATURES: features[None], **prompt})
-    return {"encoder": [*encoder], "decoder": [*decoder]}
+        inputs["encoder"].append({PIXELS: pixels[None]})
+        inputs["decoder"].append({FEATURES: features[None], **prompt})
+    return inputs
 
 
 def _scenes() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

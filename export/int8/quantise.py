@@ -106,8 +106,9 @@ def _even_out(graph: Editor, heavy: list[Node], inputs: Sequence[Arrays]) -> Non
 
 
 def _round_weights(graph: Editor, heavy: list[Node], seen: dict[Value, Seen], feed: Arrays) -> dict[Node, Layer]:
-    kernels = next(graph.evaluate([node.inputs[1] for node in heavy], [feed]))
-    biases = next(graph.evaluate([_bias_holder(node).inputs[-1] for node in heavy], [feed]))
+    wanted = [value for node in heavy for value in (node.inputs[1], _bias_holder(node).inputs[-1])]
+    arrays = next(graph.evaluate(wanted, [feed]))
+    kernels, biases = arrays[::2], arrays[1::2]
     layers = {}
     for node, kernel, bias in zip(heavy, kernels, biases, strict=True):
         least = np.abs(bias) / seen[node.inputs[0]].grid[0] / 2**29 + 1e-12  # the bias must fit 32 bits

@@ -15,6 +15,7 @@ import pyarrow as pa
 from pcsdk.batch.job import Job
 from pcsdk.batch.stores import store_of
 from pcsdk.errors import InputError
+from pcsdk.io.files import parse_json
 
 FORMAT = 1
 PART = ".arrow"  # not .parquet, which a search for tables would take for more rows
@@ -84,10 +85,10 @@ class Progress:
             return
         saved = self._store.read(self._record)
         try:
-            record = json.loads(saved)
+            record = parse_json(saved)
             version = record["pcsdk_batch"]
             changed = [name for name, ours in self._job.terms.items() if version == FORMAT and record[name] != ours]
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
+        except (ValueError, TypeError, KeyError) as error:
             raise InputError(f"{self._record} is damaged. {afresh}") from error
         if version != FORMAT:
             raise InputError(f"{self._folder} has format {version!r:.9}, and this pcsdk reads {FORMAT}. Upgrade pcsdk.")
