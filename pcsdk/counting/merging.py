@@ -18,18 +18,21 @@ class Part(NamedTuple):
     found: Detections
 
 
-def stitch(parts: Sequence[Part]) -> Detections:
-    """Join the finds of neighbouring parts. An object on a seam goes to exactly one."""
+def stitch(parts: Sequence[Part], seam: float = SEAM) -> Detections:
+    """Join the finds of neighbouring parts. An object on a seam goes to exactly one.
+
+    With no `seam`, each part has itself left out the objects that belong to its neighbours.
+    """
     if len(parts) == 1:
         ((part, scale, found),) = parts
-        return found[part.holds(found.points, SEAM / scale)]
+        return found[part.holds(found.points, seam / scale)]
     inner, border = [], Detections.join([])
     for part, scale, found in parts:
-        deep = part.holds(found.points, -2 * SEAM / scale)
+        deep = part.holds(found.points, -2 * seam / scale)
         inner.append(found[deep])
-        new = found[~deep & part.holds(found.points, SEAM / scale)]
-        near = np.flatnonzero(part.holds(border.points, 2 * SEAM / scale))
-        old, twins = same_objects(border[near], new, 2 * SEAM / scale)
+        new = found[~deep & part.holds(found.points, seam / scale)]
+        near = np.flatnonzero(part.holds(border.points, 2 * seam / scale))
+        old, twins = same_objects(border[near], new, 2 * seam / scale)
         better = new.scores[twins] > border.scores[near[old]]
         border = Detections.join([border.without(near[old[better]]), new.without(twins[~better])])
     return Detections.join([*inner, border])

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from pcsdk.counting.crowds import read_crowd
-from pcsdk.counting.merging import Part, overlay, stitch, stitch_patches
+from pcsdk.counting.merging import SEAM, overlay, stitch_patches
 from pcsdk.counting.scan import Patch, Scanner
+from pcsdk.counting.zoom import Zoom
 from pcsdk.formats.prompt import Exemplar
 from pcsdk.network.detections import Detections, close_pairs
 from pcsdk.network.model import MAX_SCALE
@@ -47,8 +48,9 @@ class Tally:
         return [patch for patch in self.patches if patch.scale == self.patches[0].scale]
 
 
-class Survey:
+class Survey(Zoom):
     def __init__(self, scanner: Scanner, kind: int) -> None:
+        super().__init__(scanner.model.threshold, LEAST_PART * scanner.model.object_side, SEAM)
         self._scanner, self._kind = scanner, kind
         self._model, self._whole = scanner.model, Window.of(scanner.frame)
         self._patches: list[Patch] = []
@@ -121,34 +123,18 @@ class Survey:
         right_size = np.exp(-0.35 * np.log2(self._sides(hints, scale)) ** 2)
         return float((hints.scores**2 * right_size).sum() / (hints.scores.sum() + 1))
 
-    def _count(self, region: Window, scale: float) -> tuple[Detections, float]:
+    def _scan(self, region: Window, scale: float) -> list[Patch]:
         patches = self._scanner.scan(self._kind, region, scale)
         self._patches += patches
         if self._is_littered:
-            patches = [replace(one, found=one.found[self._sides(one.found, self._scale) > SMALL]) for one in patches]
-        parts = [part for patch in patches for part in self._refine(patch)]
-        return stitch([part for part, _ in parts]), sum(mass for _, mass in parts)
+            return [replace(one, found=one.found[self._sides(one.found, self._scale) > SMALL]) for one in patches]
+        return patches
 
-    def _refine(self, patch: Patch) -> list[tuple[Part, float]]:
-        """Split a patch in four, and count each crowded quarter again at twice the scale."""
-        counted, finer = patch.found.above(self._model.threshold), min(2 * patch.scale, MAX_SCALE)
-        columns, rows = np.where(
-            patch.part.size * patch.scale < 2 * LEAST_PART * self._model.object_side, 1, 2
-        ).tolist()
-        quarters = patch.part.split(columns, rows)
-        if not (crowded := self._crowded(quarters, counted, patch.scale)):
-            return [(Part(patch.part, patch.scale, counted), float(patch.density.sum()))]
-        if can_zoom := finer > 1.3 * patch.scale:
-            self._scanner.prepare(self._kind, crowded, finer)
-        parts = []
-        for quarter in map(patch.within, quarters):
-            found, mass = counted, float(quarter.density.sum())
-            if quarter.part in crowded and can_zoom:
-                found, mass = self._zoom(quarter, counted, finer)
-            elif quarter.part in crowded:  # the picture holds no more detail
-                found = read_crowd(quarter, self._model.threshold)
-            parts.append((Part(quarter.part, patch.scale, found), mass))
-        return parts
+    def _prepare(self, regions: list[Window], scale: float) -> None:
+        self._scanner.prepare(self._kind, regions, scale)
+
+    def _at_limit(self, quarter: Patch, coarse: Detections) -> Detections:
+        return read_crowd(quarter, self._model.threshold)
 
     def _zoom(self, patch: Patch, coarse: Detections, scale: float) -> tuple[Detections, float]:
         """Small objects of the kind grow more like the exemplars when enlarged. Other small things do not."""
@@ -185,10 +171,10 @@ class Survey:
         """Of the first pass."""
         return self._patches[0].scale
 
-    def _crowded(self, parts: list[Window], found: Detections, scale: float) -> list[Window]:
-        reach = CLOSE * self._model.object_side / scale
+    def _crowded(self, parts: list[Window], patch: Patch, found: Detections) -> list[Window]:
+        reach = CLOSE * self._model.object_side / patch.scale
         i, j = close_pairs(found.points, found.points, reach)
-        tight = self._sides(found, scale) < SMALL
+        tight = self._sides(found, patch.scale) < SMALL
         tight[i[(i != j) & (np.linalg.norm(found.points[i] - found.points[j], axis=1) < reach)]] = True
         inside = {part: tight[part.holds(found.points)] for part in parts}
         return [part for part in parts if inside[part].sum() > max(CROWD, CROWD_SHARE * len(inside[part]))]
