@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from pcsdk.counting.doubts import find_doubts
 from pcsdk.counting.kinds import tally_kinds
 from pcsdk.counting.result import Result
 from pcsdk.errors import InputError
+from pcsdk.formats.abacus import is_abacus
 from pcsdk.formats.marks import Masks, read_marks
 from pcsdk.formats.names import Names, clean_names
 from pcsdk.formats.prompt import Name, Prompt
@@ -22,6 +23,10 @@ from pcsdk.text.lookup import Lookup, check_dictionary
 from pcsdk.text.stored import StoredNames
 from pcsdk.video.stream import Source, Stream
 
+if TYPE_CHECKING:
+    from pcsdk.abacus.counter import VisionLanguageCounter
+
+AnyCounter: TypeAlias = "Counter | VisionLanguageCounter"
 PromptLike = Prompt | str | os.PathLike[str]
 
 
@@ -48,6 +53,11 @@ class Counter:
         if not isinstance(model, Model):
             if not isinstance(model, str | os.PathLike):
                 raise InputError(f'The model must be "base", "nano" or a folder\'s path, not {model!r}.')
+            if is_abacus(model):
+                raise InputError(
+                    f"{model} is a vision-language model. Open it with pcsdk.abacus.VisionLanguageCounter, "
+                    "or give it to `pcsdk count`, `ask`, `eval` or `generate`."
+                )
             model = Model.open(model if isinstance(model, str) else Path(model), backend, threads, precision)
         self._model, self._scale_prior = model, scale_prior
         self._lookup = Lookup(model, words)
@@ -143,7 +153,7 @@ class Counter:
         self.close()
 
     def _show(self, frame: np.ndarray | None, saved: PromptLike | None, wanted: tuple, unwanted: tuple) -> Prompt:
-        before = None if saved is None else _as_prompt(saved)
+        before = None if saved is None else as_prompt(saved)
         exemplars, unseen = (list(before.exemplars), list(before.unseen)) if before else ([], [])
         for negative, (box, point, mask, text) in (False, wanted), (True, unwanted):
             unseen += [Name(name, negative) for name in clean_names(text)]
@@ -158,14 +168,18 @@ class Counter:
     def _results(self, given: Picture, frame: np.ndarray, prompts: list[Prompt]) -> list[Result]:
         prompts = self._lookup.resolve(frame, prompts)
         tallies = tally_kinds(self._model, frame, prompts, self._scale_prior)
-        # A camera may reuse the caller's buffer before the result is plotted.
-        kept = frame.copy() if isinstance(given, np.ndarray) and np.may_share_memory(given, frame) else frame
+        kept = own_copy(given, frame)
         return [
             Result.of(kept, prompt, tally, find_doubts(tally)) for prompt, tally in zip(prompts, tallies, strict=True)
         ]
 
 
-def _as_prompt(prompt: PromptLike) -> Prompt:
+def own_copy(given: Picture, frame: np.ndarray) -> np.ndarray:
+    """A camera may reuse the caller's buffer before the result is plotted."""
+    return frame.copy() if isinstance(given, np.ndarray) and np.may_share_memory(given, frame) else frame
+
+
+def as_prompt(prompt: PromptLike) -> Prompt:
     if isinstance(prompt, str | os.PathLike):
         return Prompt.load(prompt)
     if not isinstance(prompt, Prompt):

@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 # Each part may import only those before it. docs/how-it-works.md has the same order.
 LAYERS = """version errors sample io formats backends network showing counting text video counter
-labels scoring benchmark server triton batch training export cli __main__ __init__""".split()  # noqa: SIM905
+abacus labels scoring benchmark server triton batch training export cli __main__ __init__""".split()  # noqa: SIM905
 
 
 def imports(node):
