@@ -16,7 +16,7 @@ LEAST_GIRTH = 9  # pixels
 def compose(library: Library, rng: Rng, side: int, size: float, kind: Kind) -> Scene | None:
     """Lay out one kind among others. None if the kind would be camouflaged, or out of view."""
     ground = background(library, rng, side, kind.name)
-    if not all(_stands_out(sprite, ground.image) for sprite in kind.sprites) and rng.random() < 0.95:
+    if not all(stands_out(sprite, ground.image) for sprite in kind.sprites) and rng.random() < 0.95:
         return None
     ground.names.add(kind.name)
     style = pick(rng, STYLES, (2.5, 2, 1.7, 3.4, 0.7))
@@ -25,7 +25,7 @@ def compose(library: Library, rng: Rng, side: int, size: float, kind: Kind) -> S
     queue = [(kind, size, row) for row in lay_out(rng, side, size, width / height, style)]
     for _ in range(pick(rng, (0, 0, 1, 1, 1, 2))):
         other = library.kind(rng, kind.material if rng.random() < 0.8 else None)
-        if not ground.lacks(other.name) or not _stands_out(other.sprites[0], ground.image):
+        if not ground.lacks(other.name) or not stands_out(other.sprites[0], ground.image):
             continue
         ground.names.add(other.name)
         if rng.random() < 0.6:  # mixed in among the kind
@@ -45,7 +45,7 @@ def compose(library: Library, rng: Rng, side: int, size: float, kind: Kind) -> S
     return Scene(image, [wanted, *filter(len, groups.values())], ground.names, ground.photographic)
 
 
-def _stands_out(sprite: np.ndarray, ground: np.ndarray) -> bool:
+def stands_out(sprite: np.ndarray, ground: np.ndarray) -> bool:
     """Scenes that nobody could count teach the network only to doubt."""
     mean, spread = cv2.meanStdDev(ground)
     colour, pattern = cv2.meanStdDev(sprite[..., :3], mask=sprite[..., 3] // 128)

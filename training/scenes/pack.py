@@ -17,6 +17,11 @@ def packed_sprites() -> list[np.ndarray]:
     ]
 
 
+def packed_names() -> list[str]:
+    """Of the sprites, in their order."""
+    return (PACK / "names.txt").read_text("utf-8").split()
+
+
 def packed_textures() -> list[np.ndarray]:
     return [cv2.resize(np.tile(cell[..., :3], (2, 2, 1)), (384, 384)) for cell in _cells("textures.webp", 128)]
 

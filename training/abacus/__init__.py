@@ -1,0 +1,1 @@
+"""Train ABACUS's counter and generator."""
