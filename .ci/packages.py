@@ -45,6 +45,7 @@ USES = {
     "tensorrt": {INFO: "TensorRT is not installed", "python -c 'import cuda.bindings.runtime'": ""},
     "text": {TEXT: f"jpg: {COUNT}"},
     "caption": {f"{TEXT} --dictionary caption": f"jpg: {COUNT}"},
+    "abacus": {"pcsdk generate 3 apples --seed 0": "counted 3", f"{TEXT} --model abacus": r"jpg: \d+"},
     "video": {f"pcsdk stream photo.jpg {BOX} --save marked.mp4": f"s: {COUNT}", "python -c 'import paho.mqtt'": ""},
     "serve": {f"python -c {shlex.quote(UPLOAD)}": rf"(?s)<html.*photo.jpg,{COUNT}"},
     "batch": {f"pcsdk batch photo.jpg --on photo.jpg {BOX} -o counts.csv": "1 counted now", "cat counts.csv": COUNT},

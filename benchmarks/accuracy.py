@@ -11,8 +11,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from pcsdk.cli.options import add_model_options, open_counter
-from pcsdk.counter import Counter
+from pcsdk.cli.options import add_any_model_options, open_any_counter
+from pcsdk.counter import AnyCounter
 
 MODES = ("box", "boxes", "point", "text", "saved", "absent", "absent-name")
 SYNONYMS = {"bolt": "screw", "nucleus": "cell", "vehicle": "car", "soldier": "person", "goose": "bird"}
@@ -28,7 +28,7 @@ def read_cases(root: Path) -> list[Case]:
     ]
 
 
-def arguments_for(counter: Counter, mode: str, case: Case, cases: list[Case]) -> dict[str, Any] | None:
+def arguments_for(counter: AnyCounter, mode: str, case: Case, cases: list[Case]) -> dict[str, Any] | None:
     """What to count the case with, or None if the mode does not suit it."""
     kind, boxed = SYNONYMS.get(case["text"], case["text"]), [one for one in cases if one["boxes"]]
     foreign = [one for one in boxed if one["set"] != case["set"] and SYNONYMS.get(one["text"], one["text"]) != kind]
@@ -51,9 +51,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path)
     parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
-    add_model_options(parser)
+    add_any_model_options(parser)
     arguments = parser.parse_args()
-    counter, cases = open_counter(arguments), read_cases(arguments.sets)
+    counter, cases = open_any_counter(arguments), read_cases(arguments.sets)
     table: dict[str, dict[str, list[float]]] = {case["set"]: defaultdict(list) for case in cases}
     by_doubt = defaultdict(list)
     for mode in arguments.modes:

@@ -222,3 +222,19 @@ def shanghaitech(root, scenes, truth="ground_truth"):
             cell = np.empty((1, 1), object)
             cell[0, 0] = {"location": np.asarray(dots, float), "number": len(dots)}
             savemat(root / part / truth / f"GT_IMG_{number}.mat", {"image_info": cell})
+
+
+def rec8k(root, scenes):
+    """`scenes` gives each split's (frame, dots by description). A frame may stand in several splits."""
+    labels, splits, names = {}, {split: [] for split in ("train", "val", "test")}, {}
+    for split, listed in scenes.items():
+        for frame, described in listed:
+            name = names.setdefault(id(frame), f"{len(names):04}-made-up.jpg")
+            save(root / "rec-8k" / name, frame)
+            for text, dots in described.items():
+                attribute, noun = text.split()
+                fields = {"class": noun, "attribute": attribute, "points": dots.tolist(), "type": "color"}
+                labels.setdefault(name, {})[text] = fields
+                splits[split].append([name, text])
+    put(root / "anno" / "annotations.json", labels)
+    put(root / "anno" / "splits.json", splits)

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from drawn import ball, balls, cross, ground, places, write_set
-from exports import carpk, fsc147, shanghaitech
+from exports import carpk, fsc147, rec8k, shanghaitech
 
 import pcsdk
 
@@ -107,3 +107,22 @@ def test_shanghaitech_is_scored_as_published(cli, truth, monkeypatch):
     assert cli("eval", "ShanghaiTech/part_A/test_data", "--model", "nano")[0] == 0 and asked == ["person"]
     next(Path("ShanghaiTech").rglob("GT_IMG_2.mat")).write_bytes(b"cut off")
     assert "GT_IMG_2.mat cannot be read" in cli("eval", "ShanghaiTech")[2]
+
+
+def test_rec8k_asks_each_description_even_where_nothing_fits(cli, monkeypatch):
+    frame, dots = balls(10)
+    val = {"red ball": dots, "blue ball": dots[:0]}
+    rec8k(
+        Path("REC"),
+        {"train": [(frame, {"big ball": dots})], "val": [(frame, val)], "test": [(frame, {"odd ball": dots[:4]})]},
+    )
+    asked, count = [], pcsdk.Counter.count
+    spy = lambda self, frame, prompt, text: asked.append(text) or count(self, frame, point=dots[0])  # noqa: E731
+    monkeypatch.setattr(pcsdk.Counter, "count", spy)
+    status, output, _ = cli("eval", "REC", "--model", "nano", "--json")
+    assert status == 0 and figures(output) == {"val": (2, 5), "test": (1, 6), "mean of sets": (3, 5.5)}
+    assert asked == ["red ball", "blue ball", "odd ball"]
+    Path("REC/anno/splits.json").write_text('{"val": [["0000-made-up.jpg", "lost ball"]]}')
+    assert "'lost ball' is missing" in cli("eval", "REC")[2]
+    Path("REC/anno/splits.json").unlink()
+    assert "needs splits.json" in cli("eval", "REC")[2]

@@ -11,6 +11,8 @@ from pcsdk.version import __version__
 COMMANDS = {
     "count": "count objects in pictures",
     "prompt": "save what to count, to reuse on other pictures",
+    "ask": "answer a count question about a picture",
+    "generate": "draw a given number of objects",
     "stream": "count in a video or from cameras",
     "batch": "count a large folder or bucket on Ray",
     "serve": "open a page and an HTTP API for counting",
@@ -20,6 +22,7 @@ COMMANDS = {
     "info": "show versions, models and back ends",
     "bench": "time the models on this machine",
     "train": "teach a model your own objects, or train one",
+    "abacus": "train the vision-language counter or its generator",
     "export": "turn a checkpoint into a bundle",
     "build": "build TensorRT engines",
 }

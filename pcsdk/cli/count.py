@@ -13,17 +13,17 @@ from pcsdk.cli.inputs import find_pictures
 from pcsdk.cli.marked import MarkedPictures
 from pcsdk.cli.options import (
     SHOW_SOMETHING,
+    add_any_model_options,
     add_mark_options,
-    add_model_options,
     anything_shown,
     build_prompt,
     check_on,
     given_marks,
-    open_counter,
+    open_any_counter,
 )
 from pcsdk.cli.outputs import as_json, as_text, say, warn
 from pcsdk.cli.table import STDOUT, Table
-from pcsdk.counter import Counter
+from pcsdk.counter import AnyCounter
 from pcsdk.counting.result import Result
 from pcsdk.errors import InputError
 from pcsdk.formats.prompt import Prompt
@@ -46,7 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--save", type=Path, metavar="FOLDER", help="save marked pictures; for one, a file name will do"
     )
-    add_model_options(parser)
+    add_any_model_options(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> int:
     single = len(pictures) == 1 and len(arguments.kind or []) < 2
     table = Table(arguments.csv, ("picture", "kind", "count", "doubts", "error"))
     failures = 0
-    with open_counter(arguments) as counter:
+    with open_any_counter(arguments) as counter:
         counts = _counting(counter, arguments, pictures)
         inputs = [*pictures, *masks, *filter(None, [arguments.on])]
         marked = arguments.save and MarkedPictures(arguments.save, inputs, single)
@@ -109,7 +109,7 @@ def _check(arguments: Namespace) -> None:
         raise InputError("--json and --csv - would both print. Give --csv a file.")
 
 
-def _counting(counter: Counter, arguments: Namespace, pictures: list[Path]) -> Counts:
+def _counting(counter: AnyCounter, arguments: Namespace, pictures: list[Path]) -> Counts:
     if arguments.kind:
         prompts = {name: Prompt.load(file) for name, file in arguments.kind}
         return lambda picture: counter.count_kinds(picture, prompts)

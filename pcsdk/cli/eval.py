@@ -8,11 +8,12 @@ from statistics import mean
 
 from tqdm import tqdm
 
-from pcsdk.cli.options import add_model_options, open_counter
+from pcsdk.cli.options import add_any_model_options, open_any_counter
 from pcsdk.cli.outputs import say, warn
 from pcsdk.cli.table import Table
-from pcsdk.counter import Counter
+from pcsdk.counter import AnyCounter
 from pcsdk.errors import InputError, require
+from pcsdk.formats.abacus import is_abacus
 from pcsdk.formats.prompt import Prompt
 from pcsdk.io.files import write_atomically
 from pcsdk.io.pictures import read_picture
@@ -35,18 +36,27 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-o", "--out", type=Path, default=Path("runs/eval"), metavar="FOLDER", help="default: runs/eval"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object for each set, and one for the mean")
-    add_model_options(parser)
+    add_any_model_options(parser)
 
 
 def run(arguments: Namespace) -> int:
     require("matplotlib", "eval")  # fail now, not after the counting
+    if is_abacus(arguments.model):
+        if set(arguments.mode or []) - {"text"}:
+            raise InputError("ABACUS counts from text alone. Leave out --mode.")
+        arguments.mode = ["text"]
     folder = read_folder(arguments.folder)
     chosen, modes = _chosen(folder, arguments.split), list(dict.fromkeys(arguments.mode or [None]))
-    cases = [(mode, one, labels) for mode in modes for one in chosen for labels in one.cases]
+    cases = [
+        (mode, one, labels)
+        for mode in modes
+        for one in chosen
+        for labels in one.cases + one.absent * (mode in (None, "text"))
+    ]
     by_mode: dict[str, dict[str, list[Outcome]]] = {}
     header = "set", "picture", "kind", "true", "count", "matched", "trusted"
     table = Table(arguments.out / "counts.csv", header)
-    with open_counter(arguments) as counter:
+    with open_any_counter(arguments) as counter:
         saved_prompt = cache(partial(_saved_prompt, counter, folder))
         for given, one, labels in tqdm(cases, unit="picture", disable=None, leave=False):
             mode, suffix = given or PROTOCOLS.get(one.benchmark or "", "box"), f" ({given})" * (len(modes) > 1)
@@ -88,7 +98,7 @@ def _chosen(folder: LabelledFolder, split: str | None) -> list[LabelledSet]:
     return chosen
 
 
-def _saved_prompt(counter: Counter, folder: LabelledFolder, name: str) -> Prompt:
+def _saved_prompt(counter: AnyCounter, folder: LabelledFolder, name: str) -> Prompt:
     cases = [labels for one in folder.sets if one.split == "train" for labels in one.cases if labels.name == name]
     if not cases:
         raise InputError(f"The mode `saved` takes its exemplars from a train split, and none shows {name}.")

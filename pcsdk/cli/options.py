@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from pcsdk.backends import BACKENDS, CPU_PRECISIONS
-from pcsdk.counter import Counter
-from pcsdk.errors import InputError
+from pcsdk.counter import AnyCounter, Counter
+from pcsdk.errors import InputError, require
+from pcsdk.formats.abacus import is_abacus
 from pcsdk.formats.marks import parse_numbers
 from pcsdk.formats.prompt import Prompt
 from pcsdk.io.pictures import Picture
@@ -50,8 +51,8 @@ def add_dictionary_option(parser: ArgumentParser) -> None:
     )
 
 
-def add_model_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", default="base", help="base (the default), nano, or a bundle or engine folder")
+def add_model_options(parser: ArgumentParser, others: str = "or a bundle or engine folder") -> None:
+    parser.add_argument("--model", default="base", help=f"base (the default), nano, {others}")
     parser.add_argument("--scale-prior", action="store_true", help="scale down if an exemplar counts as several")
     add_dictionary_option(parser)
     add_backend_options(parser)
@@ -60,6 +61,26 @@ def add_model_options(parser: ArgumentParser) -> None:
 def open_counter(arguments: Namespace) -> Counter:
     settings = {name: getattr(arguments, name) for name in ("threads", "scale_prior", "dictionary", "precision")}
     return Counter(arguments.model, arguments.backend, **settings)
+
+
+def add_any_model_options(parser: ArgumentParser) -> None:
+    add_model_options(parser, "abacus, or a model's folder")
+    parser.add_argument("--read-out", choices=("number", "components"), help="for abacus (default: components)")
+
+
+def open_any_counter(arguments: Namespace) -> AnyCounter:
+    if not is_abacus(arguments.model):
+        if arguments.read_out:
+            raise InputError("--read-out is for --model abacus.")
+        return open_counter(arguments)
+    tuned = arguments.scale_prior or arguments.dictionary != "built-in" or arguments.precision != "auto"
+    if tuned or arguments.backend == "tensorrt":
+        raise InputError("ABACUS runs in PyTorch, and takes no --scale-prior, --dictionary, --precision or TensorRT.")
+    if arguments.threads:
+        require("torch", "abacus").set_num_threads(arguments.threads)
+    device = None if arguments.backend == "auto" else arguments.backend
+    counter = require("pcsdk.abacus.counter", "abacus").VisionLanguageCounter
+    return counter(arguments.model, arguments.read_out or "components", device)
 
 
 def add_mark_options(parser: ArgumentParser) -> None:
@@ -86,7 +107,7 @@ def anything_shown(arguments: Namespace) -> bool:
     return bool(given_marks(arguments) or arguments.text or arguments.not_text or arguments.prompt)
 
 
-def build_prompt(counter: Counter, arguments: Namespace, frame: Picture | None) -> Prompt:
+def build_prompt(counter: AnyCounter, arguments: Namespace, frame: Picture | None) -> Prompt:
     """Join the saved prompts with the marks, which lie on `frame`, and the names. With no marks, names stay unseen."""
     saved = reduce(Prompt.__add__, map(Prompt.load, arguments.prompt)) if arguments.prompt else None
     if not anything_shown(arguments):

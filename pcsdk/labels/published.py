@@ -1,4 +1,4 @@
-"""FSC-147, CARPK and ShanghaiTech, in the layouts that they are published in."""
+"""FSC-147, CARPK, ShanghaiTech and REC-8K, in the layouts that they are published in."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from pcsdk.labels.folder import Folder
 from pcsdk.labels.parsing import number, read_lines, reading
 from pcsdk.labels.sheets import Sheet
 
-FSC, CARPK, SHANGHAITECH = "FSC-147", "CARPK", "ShanghaiTech"
+FSC, CARPK, SHANGHAITECH, REC = "FSC-147", "CARPK", "ShanghaiTech", "REC-8K"
 _FSC_FILES = "annotation_FSC147_384.json", "Train_Test_Val_FSC_147.json", "ImageClasses_FSC147.txt"
 
 
@@ -26,6 +26,8 @@ def read_published(folder: Folder) -> Iterator[tuple[Path, list[Sheet]]]:
                 yield file.parent.parent, sheets
         elif file.parent.name in ("ground_truth", "ground-truth") and re.fullmatch(r"GT_IMG_\d+\.mat", file.name):
             yield file.parent.parent, [_shanghaitech(file)]
+        elif file.parts[-2:] == ("anno", "annotations.json") and (sheets := _rec(file)):
+            yield file.parent.parent, sheets
 
 
 def _fsc(file: Path) -> list[Sheet]:
@@ -69,6 +71,27 @@ def _carpk(listing: Path) -> list[Sheet]:
                 left, top, right, bottom, _ = line.split()
                 sheet.add("car", [(left, top), (right, bottom)])
     return sheets
+
+
+def _rec(file: Path) -> list[Sheet]:
+    """Points by picture and description; a split lists such pairs. Nothing, if the file is of some other layout."""
+    with reading(file):
+        labels = json.loads(file.read_bytes())
+    if not isinstance(labels, dict) or "annotations" in labels:
+        return []
+    if not (splits_file := file.with_name("splits.json")).is_file():
+        raise InputError(f"REC-8K needs splits.json beside {file}.")
+    with reading(splits_file):
+        content = json.loads(splits_file.read_bytes())
+        pairs = [(split, str(picture), str(text)) for split in content for picture, text in content[split]]
+    sheets: dict[tuple[str, str], Sheet] = {}
+    for split, picture, text in dict.fromkeys(pairs):
+        sheet = sheets.setdefault((split, picture), Sheet(file, f"../rec-8k/{picture}", split=split, benchmark=REC))
+        with reading(file, picture):
+            sheet.objects.setdefault(text.strip(), [])
+            for point in labels[picture][text]["points"]:
+                sheet.add(text, [point])
+    return list(sheets.values())
 
 
 def _shanghaitech(file: Path) -> Sheet:

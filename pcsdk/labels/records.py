@@ -27,6 +27,8 @@ class Labels:
         size = frame.shape[1], frame.shape[0]
         if self.picture_size not in (None, size):
             fault = f"were made at {self.picture_size}, but it is {size}. Was it resized or turned since?"
+        elif not len(self.centres):
+            return
         elif (np.median if self.published else np.max)(np.abs(self.centres / size - 0.5).max(1)) > 0.55:
             fault = "lie outside it. Give x before y, in pixels."
         elif self.centres.max() <= 1 and (self.sizes is None or self.sizes.max() <= 1):
@@ -44,6 +46,7 @@ class LabelledSet:
     split: str | None  # "train", "val" or "test", if the layout says
     benchmark: str | None = None  # the published data set that it is part of
     cases: list[Labels] = field(default_factory=list)
+    absent: list[Labels] = field(default_factory=list)  # descriptions that a benchmark lists, and that nothing fits
     empty: list[Path] = field(default_factory=list)  # pictures that are listed with no objects
 
 

@@ -40,16 +40,18 @@ def search_folder(path: Path, shallow: bool = False) -> LabelledFolder:
     located = _locate(folder, sheets)
     sets: dict[str, LabelledSet] = {}
     spellings: dict[str, str] = {}
-    seen: dict[tuple[Path, Path | None], list[Labels]] = {}
+    seen: dict[tuple[Path, Path | None, str | None], list[Labels]] = {}
     for sheet, picture in located.items():
         name, cases = _set_name(folder, sheet), _cases(sheet, picture, spellings, notes)
         # Folders that each have an annotations.json may share pictures, and label other kinds in them.
         scope = sheet.source.parent if sheet.source.name == ANNOTATIONS else None
-        if (earlier := seen.setdefault((picture, scope), cases)) is not cases:
+        part = sheet.benchmark and sheet.split  # REC-8K splits by picture and description
+        if (earlier := seen.setdefault((picture, scope, part), cases)) is not cases:
             _settle(picture, earlier, cases, sheet, notes)
             continue
         one = sets.setdefault(name, LabelledSet(name, sheet.split, sheet.benchmark))
-        one.cases += cases
+        one.cases += [labels for labels in cases if len(labels.centres)]
+        one.absent += [labels for labels in cases if not len(labels.centres)]
         one.empty += [] if cases else [picture]
     labelled = set(located.values())
     notes.add("left out, as no label file lists them", *(one for one in folder.pictures if one not in labelled))
@@ -69,7 +71,8 @@ def _locate(folder: Folder, sheets: list[Sheet]) -> dict[Sheet, Path]:
 
 
 def _set_name(folder: Folder, sheet: Sheet) -> str:
-    home = [part for part in folder.home(sheet.source.parent) if part not in ("ground_truth", "ground-truth")]
+    hidden = ("ground_truth", "ground-truth", *["anno"] * bool(sheet.benchmark))
+    home = [part for part in folder.home(sheet.source.parent) if part not in hidden]
     if sheet.split and not split_of(*home):
         home.append(sheet.split)
     return "/".join(home) or folder.root.resolve().name

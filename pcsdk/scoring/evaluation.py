@@ -6,18 +6,18 @@ from functools import reduce
 
 import numpy as np
 
-from pcsdk.counter import Counter
+from pcsdk.counter import AnyCounter
 from pcsdk.errors import require
 from pcsdk.formats.prompt import Prompt
 from pcsdk.io.pictures import read_picture
 from pcsdk.labels import Labels
-from pcsdk.labels.published import CARPK, FSC, SHANGHAITECH
+from pcsdk.labels.published import CARPK, FSC, REC, SHANGHAITECH
 from pcsdk.network.detections import close_pairs
 
 SHOWN = {"box": 1, "boxes": 3, "point": 1}  # objects of the picture itself
 MODES = (*SHOWN, "text", "saved")
 SAVED_EXEMPLARS = 12
-PROTOCOLS = {FSC: "boxes", CARPK: "saved", SHANGHAITECH: "text"}  # the mode that each benchmark is reported in
+PROTOCOLS = {FSC: "boxes", CARPK: "saved", SHANGHAITECH: "text", REC: "text"}  # as each benchmark is reported
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,16 @@ class Outcome:
 
     @property
     def relative_error(self) -> float:
-        return abs(self.count - self.true) / self.true
+        return abs(self.count - self.true) / max(self.true, 1)
 
 
 def evaluate(
-    counter: Counter, frame: np.ndarray, labels: Labels, mode: str = "box", skip: int = 0, saved: Prompt | None = None
+    counter: AnyCounter,
+    frame: np.ndarray,
+    labels: Labels,
+    mode: str = "box",
+    skip: int = 0,
+    saved: Prompt | None = None,
 ) -> Outcome:
     """Count one picture from a `saved` prompt, its kind's name, or its own most typical objects after `skip`."""
     if saved or mode == "text":
@@ -53,7 +58,7 @@ def evaluate(
     return Outcome(labels, result.points, result.boxes, _matches(result.points, labels), result.trusted)
 
 
-def typical_prompt(counter: Counter, frame: np.ndarray, labels: Labels, mode: str = "box", skip: int = 0) -> Prompt:
+def typical_prompt(counter: AnyCounter, frame: np.ndarray, labels: Labels, mode: str = "box", skip: int = 0) -> Prompt:
     """Dots are clicked, whatever the mode. A benchmark's own exemplars are taken in its order."""
     labels.check(frame)
     if labels.exemplars is None:
@@ -64,7 +69,7 @@ def typical_prompt(counter: Counter, frame: np.ndarray, labels: Labels, mode: st
     return _marked(counter, frame, given, np.arange(len(boxes)), mode == "point")
 
 
-def prompt_across(counter: Counter, cases: Sequence[Labels], exemplars: int) -> Prompt:
+def prompt_across(counter: AnyCounter, cases: Sequence[Labels], exemplars: int) -> Prompt:
     """One prompt for a kind, from typical objects of pictures that are spread evenly over the cases."""
     chosen = np.linspace(0, len(cases) - 1, exemplars).round().astype(int)
     prompts = []
@@ -75,7 +80,7 @@ def prompt_across(counter: Counter, cases: Sequence[Labels], exemplars: int) -> 
     return reduce(Prompt.__add__, prompts)
 
 
-def _marked(counter: Counter, frame: np.ndarray, labels: Labels, rows: np.ndarray, click: bool) -> Prompt:
+def _marked(counter: AnyCounter, frame: np.ndarray, labels: Labels, rows: np.ndarray, click: bool) -> Prompt:
     centres = labels.centres[rows].clip(0, frame.shape[1::-1])
     if labels.sizes is None or click:
         return counter.prompt(frame, point=centres)
@@ -93,7 +98,7 @@ def summarise(outcomes: Sequence[Outcome]) -> dict[str, float]:
         "mae": float(np.abs(errors).mean()),
         "rmse": float(np.sqrt((errors**2).mean())),
         "relative_error": float(np.mean([outcome.relative_error for outcome in outcomes])),
-        "f1": 2 * sum(outcome.matched for outcome in outcomes) / objects,
+        "f1": 2 * sum(outcome.matched for outcome in outcomes) / max(objects, 1),
     }
 
 
@@ -114,6 +119,8 @@ def _typical(labels: Labels, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _matches(points: np.ndarray, labels: Labels) -> int:
+    if not len(labels.centres):
+        return 0
     sparse, graphs = require("scipy.sparse", "eval"), require("scipy.sparse.csgraph", "eval")
     reach = _reach(labels)
     true, found = close_pairs(labels.centres, points, float(reach.max()))
