@@ -38,6 +38,15 @@ def test_python_examples_count_the_apples(page, tmp_path, monkeypatch, capsys):
     assert 25 <= int(re.search(r"\d+", capsys.readouterr().out)[0]) <= 42
 
 
+def test_abacus_examples_run(cli, capsys):
+    pytest.importorskip("peft")
+    commands = "".join(blocks("docs/abacus.md", "sh")).splitlines()
+    drawn, counted, asked = (cli(*shlex.split(command)[1:])[1] for command in commands)
+    assert "counted 7" in drawn and re.match(r"apples.png: [1-6]\n", counted) and asked.startswith("yes (apples: 7")
+    exec("".join(blocks("docs/abacus.md", "python")), {})
+    assert capsys.readouterr().out.startswith("7 7\n")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', page.read_text("utf-8")):
