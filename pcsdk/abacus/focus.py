@@ -1,6 +1,6 @@
 """A shortcut for short runs: a small network that marks, in the picture tokens, what a description fits.
 
-The language model's attention does not learn that from tens of thousands of examples, and more take days on a CPU.
+The language model's attention does not learn that from the few thousand scenes that a CPU can show it.
 """
 
 import torch

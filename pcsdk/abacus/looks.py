@@ -11,6 +11,7 @@ from pcsdk.abacus.reader import Ask, Reader
 from pcsdk.network.windows import Window
 
 EVERYTHING = "objects"  # the description that all kinds meet
+KEPT = 128  # encoded regions, of a megabyte each
 
 
 class Look(NamedTuple):
@@ -19,7 +20,7 @@ class Look(NamedTuple):
 
 
 class Looks:
-    """Each region is encoded once, whatever is asked of it."""
+    """Descriptions share the encodings of the latest regions."""
 
     def __init__(self, reader: Reader, frame: np.ndarray) -> None:
         self.reader, self.frame = reader, frame
@@ -42,3 +43,4 @@ class Looks:
         asks = [Ask(regions.index(region), text) for region, text in wanted]
         reading = self.reader([self._seen[region] for region in regions], asks)
         self._looks |= zip(wanted, map(Look, reading.numbers, reading.objectness.sigmoid().cpu().numpy()), strict=True)
+        self._seen = dict(list(self._seen.items())[-KEPT:])

@@ -1,4 +1,4 @@
-"""Teach the focus by itself. With no language model to run, it meets some fifty times as many descriptions a second."""
+"""Teach the focus by itself. With no language model to run, it meets far more descriptions a second."""
 
 import numpy as np
 from torch import nn
