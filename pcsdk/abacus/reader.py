@@ -81,7 +81,9 @@ class Reader(Stored):
     def forward(self, pictures: Sequence[Seen], asks: Sequence[Ask]) -> Reading:
         tokens = torch.stack([pictures[ask.picture].tokens for ask in asks])
         if self.marker is not None:
-            tokens = self.marker(tokens, self.focused(pictures, asks).detach())  # it learns in its own stage
+            with torch.no_grad():  # the focus learns in its own stage
+                features = self.focused(pictures, asks)
+            tokens = self.marker(tokens, features)
         turns = [self.backbone.turn(ask.text) for ask in asks]
         hidden, attentions = self._run(tokens, turns)
         grid = slice(len(self.backbone.opening), len(self.backbone.opening) + tokens.shape[1])

@@ -33,7 +33,6 @@ class Survey(Zoom):
     def _scan(self, region: Window, scale: float) -> list[Patch]:
         """Every look fills the network's square, so the region alone sets its scale."""
         text = self._description if region == self._whole else self._what
-        self._looks.prepare([region], [text, EVERYTHING])
         scale = self._looks.reader.backbone.side / float(np.sqrt(region.size.prod()))
         self._patches.append(read_look(self._looks[region, text], region, scale, self._read_out))
         return self._patches[-1:]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 
 import inflect
 import numpy as np
@@ -73,8 +74,7 @@ class Stage:
         # "object-0012" names nothing, and "green apple" would contradict its paint.
         self.kinds = [Kind(name, kind.sprites) for name, kind in named if not re.search(r"\d", name)]
         self._plain = [Kind(re.sub(rf"^({'|'.join(PAINTS)}) ", "", kind.name), kind.sprites) for kind in self.kinds]
-        self._everyday = [[kind for kind in self._plain if kind.name == name] for name in EVERYDAY]
-        self._everyday = list(filter(None, self._everyday))
+        self._everyday = [some for name in EVERYDAY if (some := [kind for kind in self._plain if kind.name == name])]
         if len(self._plain) < 8:
             raise InputError("Scenes need at least 8 kinds of cut-outs, in folders that are named for them.")
 
@@ -168,6 +168,7 @@ class Stage:
         raise InputError("The cut-outs' names are too alike to tell kinds apart. Add other kinds.")
 
 
+@cache
 def plural(name: str) -> str:
     """A name that is plural already, as "scissors" is, stays as it is."""
     return name if name.endswith("s") and not name.endswith(("ss", "us")) else inflect.engine().plural_noun(name)

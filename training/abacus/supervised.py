@@ -17,10 +17,8 @@ FRESH = 8  # how much faster than the LoRA the parts learn that start from nothi
 
 def supervise(reader: Reader, stage: Stage, run: Run = SUPERVISED, objectness: bool = True) -> History:
     """Without `objectness`, the map's loss still fits the alignment, but does not reach the attention."""
-    rng, fresh = (
-        np.random.default_rng([run.seed, 4]),
-        nn.ModuleList(filter(None, [reader.alignment, reader.marker])).train(),
-    )
+    rng = np.random.default_rng([run.seed, 4])
+    fresh = nn.ModuleList(filter(None, [reader.alignment, reader.marker])).train()
 
     def step(update: int) -> Figures:
         batch = encode_scenes(reader.backbone, stage, run.seed, range(update * run.batch, (update + 1) * run.batch))
