@@ -14,11 +14,13 @@ from pcsdk.io.pictures import read_picture
 from pcsdk.labels import Labels, search_folder
 from pcsdk.training.scenes.chance import Rng, any_colour, pick, smooth_noise
 from pcsdk.training.scenes.colours import any_shift, paint, recolour
+from pcsdk.training.scenes.compounds import join
 from pcsdk.training.scenes.pack import packed_sprites, packed_textures
 from pcsdk.training.scenes.scene import Group, Scene
 from pcsdk.training.scenes.shapes import draw_kind
 
-DRAWN_SHARE = 0.33
+DRAWN_SHARE = 0.25
+COMPOUND_SHARE = 0.15
 
 
 @dataclass
@@ -67,24 +69,28 @@ class Library:
         return (any_colour(rng) + noise * rng.uniform(10, 70)).clip(0, 255).astype(np.uint8)
 
     def kind(self, rng: Rng, material: np.ndarray | None = None) -> Kind:
-        if not self.cutouts or rng.random() < DRAWN_SHARE:
-            name, sprites = draw_kind(rng, self.texture(rng))
-        else:
-            source = pick(rng, pick(rng, self.cutouts, self._source_odds))
-            looks = 6 if len(source.sprites) > 1 and rng.random() < 0.4 else 1
-            name, sprites = source.name, [pick(rng, source.sprites) for _ in range(looks)]
+        name, sprites = self._looks(rng)
+        if rng.random() < COMPOUND_SHARE:
+            sprites = join(rng, sprites, sprites if rng.random() < 0.5 else self._looks(rng)[1])
         roll = rng.random()
-        if material is not None or roll < 0.25:  # other kinds can then be of the same stuff, and differ only in shape
+        if material is not None or roll < 0.28:  # other kinds can then be of the same stuff, and differ only in shape
             material = any_colour(rng) if material is None else material
             return Kind(name, [paint(sprite, material) for sprite in sprites], material)
-        if roll < 0.45:
+        if roll < 0.4:
             shift = any_shift(rng)
             sprites = [recolour(sprite, *shift) for sprite in sprites]
-        elif roll < 0.57:
+        elif roll < 0.55:
             sprites = [recolour(pick(rng, sprites), *any_shift(rng)) for _ in range(6)]
-        elif roll < 0.67:
+        elif roll < 0.73:
             sprites = [paint(pick(rng, sprites), colour) for colour in [any_colour(rng), any_colour(rng)] * 2]
         return Kind(name, sprites)
+
+    def _looks(self, rng: Rng) -> tuple[str, list[np.ndarray]]:
+        if not self.cutouts or rng.random() < DRAWN_SHARE:
+            return draw_kind(rng, self.texture(rng))
+        source = pick(rng, pick(rng, self.cutouts, self._source_odds))
+        looks = 6 if len(source.sprites) > 1 and rng.random() < 0.6 else 1
+        return source.name, [pick(rng, source.sprites) for _ in range(looks)]
 
 
 def _pictures(folder: Path) -> list[Path]:
