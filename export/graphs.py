@@ -21,6 +21,7 @@ from torch.export import Dim
 from pcsdk.errors import ModelError
 from pcsdk.formats.bundle import ALIGN, FEATURE_STRIDE, graph_name
 from pcsdk.network.tokens import TOKEN_SLOTS
+from pcsdk.training.checkpoints import STEP
 from pcsdk.training.inference import DECODER_INPUTS, DECODER_OUTPUTS, Unrolled
 from pcsdk.training.network import Network
 
@@ -115,15 +116,35 @@ def _places(weights: Path) -> dict[str, int]:
 
 
 def point_at(graph: onnx.GraphProto, file: str, places: dict[str, int]) -> None:
-    """Turn the weight inputs into external data: float16 tensors at these places in the file."""
+    """Turn the weight inputs into external data at these places in the file: float16, or bytes and their steps."""
+
+    def stored(name: str, place: int, shape: list[int], kind: int) -> str:
+        tensor = graph.initializer.add(name=name, dims=shape, data_type=kind, data_location=TensorProto.EXTERNAL)
+        length = math.prod(shape) * helper.tensor_dtype_to_np_dtype(kind).itemsize
+        for key, text in {"location": file, "offset": place, "length": length}.items():
+            tensor.external_data.add(key=key, value=str(text))
+        return name
+
     for value in [value for value in graph.input if value.name in places]:
         graph.input.remove(value)
         shape, wanted = [dim.dim_value for dim in value.type.tensor_type.shape.dim], value.type.tensor_type.elem_type
-        stored = value.name if wanted == TensorProto.FLOAT16 else f"{value.name}.fp16"
-        tensor = graph.initializer.add(
-            name=stored, dims=shape, data_type=TensorProto.FLOAT16, data_location=TensorProto.EXTERNAL
-        )
-        for key, text in {"location": file, "offset": places[value.name], "length": 2 * math.prod(shape)}.items():
-            tensor.external_data.add(key=key, value=str(text))
-        if stored != value.name:
-            graph.node.insert(0, helper.make_node("Cast", [stored], [value.name], to=wanted))
+        name, nodes = value.name, []
+        if name + STEP in places:
+            whole = stored(f"{name}.int8", places[name], shape, TensorProto.INT8)
+            source = f"{name}.fp32"
+            if wanted == TensorProto.FLOAT16:  # TensorRT takes bytes in no other way
+                step = stored(name + STEP, places[name + STEP], shape[:1], TensorProto.FLOAT)
+                nodes = [helper.make_node("DequantizeLinear", [whole, step], [source], axis=0)]
+            else:  # ONNX Runtime would repeat that operator at every pass, but does these once
+                step = stored(name + STEP, places[name + STEP], shape[:1] + [1] * (len(shape) - 1), TensorProto.FLOAT)
+                nodes = [
+                    helper.make_node("Cast", [whole], [f"{name}.whole"], to=TensorProto.FLOAT),
+                    helper.make_node("Mul", [f"{name}.whole", step], [source]),
+                ]
+        else:
+            source = name if wanted == TensorProto.FLOAT16 else f"{name}.fp16"
+            stored(source, places[name], shape, TensorProto.FLOAT16)
+        if source != name:
+            nodes.append(helper.make_node("Cast", [source], [name], to=wanted))
+        for node in reversed(nodes):
+            graph.node.insert(0, node)

@@ -11,7 +11,7 @@ onnx = pytest.importorskip("onnx")
 
 from pcsdk.export import export_bundle  # noqa: E402
 from pcsdk.export.parity import check_parity  # noqa: E402
-from pcsdk.training import load_network, torch_counter  # noqa: E402
+from pcsdk.training import ARCHITECTURES, Network, load_network, torch_counter  # noqa: E402
 
 
 def test_steps_are_unrolled_as_asked(cli):
@@ -34,6 +34,13 @@ def test_shipped_graphs_match_pytorch_and_hold_no_weights(name):
     for file in (MODELS / name).glob("*.onnx"):
         onnx.checker.check_model(file)
         assert file.stat().st_size < 600_000 and b".py" not in file.read_bytes()  # nor stack traces
+
+
+def test_a_knower_exports_at_every_precision(tmp_path):
+    torch.manual_seed(0)
+    differences = export_bundle(Network(ARCHITECTURES["knower"]).eval(), tmp_path)
+    assert set(differences) == {"fp32", "fp16", "int8"} and differences["fp32"] < 1e-4
+    assert Path(tmp_path, WEIGHTS).stat().st_size < 27e6 and pcsdk.Counter(tmp_path, "cpu").precision == "int8"
 
 
 @pytest.mark.parametrize("layer", ["encoder.side", "decoder.out"])

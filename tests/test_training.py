@@ -3,7 +3,7 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import cv2
@@ -17,8 +17,9 @@ torch = pytest.importorskip("torch")
 
 from pcsdk.training import ARCHITECTURES, Library, Network, Recipe, Trainer, load_network, torch_counter  # noqa: E402
 from pcsdk.training.batches import Batches  # noqa: E402
-from pcsdk.training.checkpoints import read, write  # noqa: E402
+from pcsdk.training.checkpoints import read, save_network, write  # noqa: E402
 from pcsdk.training.recipe import LOSSES  # noqa: E402
+from pcsdk.training.scenes.compounds import join  # noqa: E402
 from pcsdk.training.targets import DENSITY, PEAK  # noqa: E402
 from pcsdk.training.trainer import STATE  # noqa: E402
 
@@ -111,6 +112,18 @@ def test_batches_have_exact_targets(library, contrastive):
     assert (counts == 0).any() == contrastive and (batch.asked != batch.shown)[counts == 0].all()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_compound_is_one_piece_with_its_head_on_top(seed):
+    body, head = (
+        cv2.circle(np.zeros((40, 40, 4), np.uint8), (20, 20), 19, colour, -1)
+        for colour in [(255, 0, 0, 255), (0, 0, 255, 255)]
+    )
+    for sprite in join(np.random.default_rng(seed), [body], [head]):
+        assert cv2.connectedComponents(sprite[..., 3] // 128)[0] == 2  # the ground, and the object
+        top, bottom = sprite[[3, -4], sprite.shape[1] // 2]
+        assert top[2] > top[0] == 0 and bottom[0] > bottom[2] == 0
+
+
 @pytest.mark.parametrize("name", ["nano", "base"])
 def test_shipped_models_load_in_pytorch_and_train_further(name, library, tmp_path):
     network, marks = load_network(name), {"frame": pcsdk.SAMPLE, "box": pcsdk.SAMPLE_BOX}
@@ -119,6 +132,33 @@ def test_shipped_models_load_in_pytorch_and_train_further(name, library, tmp_pat
     trained = Trainer(network, replace(QUICK, freeze="early"), tmp_path, "cpu").run(library)
     assert not torch.equal(trained.decoder.out.weight, load_network(name).decoder.out.weight)
     assert error(torch_counter(trained)) < 0.1
+
+
+def test_a_format_1_checkpoint_with_tuned_blocks_opens(tmp_path):
+    network = tiny(depths=(1, 1), blocks=2)
+    shape = {field: value for field, value in asdict(network.architecture).items() if field != "knower"}
+    header = {"pcsdk": json.dumps({"format": 1, "architecture": shape})}
+    pytest.importorskip("safetensors.torch").save_file(network.state_dict(), tmp_path / "old", header)
+    pixels = torch.randint(256, (1, 64, 96, 3), dtype=torch.uint8)
+    torch.testing.assert_close(load_network(tmp_path / "old").encoder(pixels), network.eval().encoder(pixels))
+
+
+def test_a_knower_is_stored_in_bytes_and_loses_nothing_when_saved_again(tmp_path):
+    network, file = tiny(knower=True), tmp_path / "weights"
+    save_network(network, file, torch.float16)
+    assert file.stat().st_size < 1.1 * sum(weight.numel() for weight in network.parameters())
+    rounded = load_network(file)
+    for name, weight in network.state_dict().items():
+        assert (rounded.state_dict()[name] - weight).abs().max() <= weight.abs().max() / 250 + 1e-7
+    save_network(rounded, file, torch.float16)
+    torch.testing.assert_close(load_network(file).state_dict(), rounded.state_dict(), rtol=1e-6, atol=0)
+
+
+def test_the_knower_is_never_trained(library, tmp_path):
+    trained = Trainer(tiny(knower=True), replace(QUICK, updates=1), tmp_path, "cpu").run(library).encoder
+    start = tiny(knower=True).encoder
+    torch.testing.assert_close(trained.knower.state_dict(), start.knower.state_dict(), rtol=0, atol=0)
+    assert not torch.equal(trained.kind[0].weight, start.kind[0].weight)
 
 
 def test_training_never_overwrites_a_model(tmp_path):

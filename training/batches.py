@@ -84,17 +84,17 @@ class Batches(IterableDataset[Batch]):
         side = pick(rng, self.sides)
         pairs = max(round(self.pixels / side**2 / 2), 1)
         own = int(pairs * self.photo_share + rng.random()) if self.own else 0
-        scenes = [scene for number in range(pairs) for scene in self._pair(rng, side, number < own)]
+        scenes = [scene for number in range(pairs) for scene in self.pair(rng, side, number < own)]
         questions = [question for index in range(len(scenes)) for question in self._questions(rng, scenes, index)]
         objects = np.full((len(questions), max(len(answer) for *_, answer in questions), 4), np.nan, np.float32)
         rows = []
         for number, (asked, shown, exemplars, answer) in enumerate(questions):
             objects[number, : len(answer)] = np.c_[answer.centres, answer.sizes]
-            rows.append((asked, shown, *_prompt(rng, exemplars, side), target_maps(answer, side)))
+            rows.append((asked, shown, *any_prompt(rng, exemplars, side), target_maps(answer, side)))
         columns = [np.stack([scene.image for scene in scenes]), *map(np.stack, zip(*rows, strict=True))]
         return Batch(*map(torch.from_numpy, [*columns, objects, _samples(rng, scenes), np.array(2 * own)]))
 
-    def _pair(self, rng: Rng, side: int, own: bool) -> list[Scene]:
+    def pair(self, rng: Rng, side: int, own: bool) -> list[Scene]:
         """One kind in two places, at two distances."""
         if self.own and own:
             return self.own.pair(self.library, rng, side, _sizes(rng, side))
@@ -123,11 +123,11 @@ def _sizes(rng: Rng, side: int) -> np.ndarray:
     return (OBJECT_SIDE * np.exp(rng.normal(0, (0.22, 0.42)))).clip(14, side / 3)
 
 
-def _clear(group: Group) -> Group:
+def clear_objects(group: Group) -> Group:
     return group[group.visible >= min(0.8, group.visible.max())]
 
 
-def _prompt(rng: Rng, group: Group, side: int) -> tuple[np.ndarray, np.ndarray]:
+def any_prompt(rng: Rng, group: Group, side: int) -> tuple[np.ndarray, np.ndarray]:
     """Boxes, a click or a name, each as masks, and the size input."""
     shape = side // FEATURE_STRIDE, side // FEATURE_STRIDE
     mode = pick(rng, ("box", "point", "text"), (8, 1.6, 0.4))
@@ -136,7 +136,7 @@ def _prompt(rng: Rng, group: Group, side: int) -> tuple[np.ndarray, np.ndarray]:
         leak = smooth_noise(rng, shape, 8) ** 4
         mask = mask / mask.sum() + leak / leak.sum() * np.float32(rng.uniform(0, 0.4))
         return np.stack([mask / mask.sum()] * SLOTS), size_input(None)
-    clear = _clear(group)
+    clear = clear_objects(group)
     if mode == "point":
         one = clear[rng.integers(len(clear), size=1)]
         mask = box_mask(one.centres + rng.normal(0, 0.12, 2) * one.sizes, np.zeros((1, 2)), shape)
@@ -154,6 +154,8 @@ def _samples(rng: Rng, scenes: list[Scene]) -> np.ndarray:
     rows = []
     for index, scene in enumerate(scenes):
         for group in filter(len, scene.groups):
-            cells = rng.permutation(_clear(group).centres)[:SAMPLES].clip(0, len(scene.image) - 1) // FEATURE_STRIDE
+            cells = (
+                rng.permutation(clear_objects(group).centres)[:SAMPLES].clip(0, len(scene.image) - 1) // FEATURE_STRIDE
+            )
             rows += [(index, y, x, zlib.crc32(group.name.encode())) for x, y in cells]
     return np.array(rows, np.int64)

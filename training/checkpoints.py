@@ -15,7 +15,9 @@ from pcsdk.formats.bundle import MODELS, SHIPPED, WEIGHTS
 from pcsdk.io.files import write_atomically
 from pcsdk.training.network import Architecture, Network
 
-FORMAT = 1
+FORMAT = 2  # format 1 is the same without a knower, and so without weights in bytes
+STEP = ".step"  # after a weight's name: what one unit of its bytes is worth, in each output channel
+_BACKBONES = "encoder.trunk.", "encoder.knower."
 # Far beyond any model that we train, yet small enough to build at once.
 _LIMITS = {
     "blocks": range(13),
@@ -36,8 +38,10 @@ def check_architecture(shape: Architecture) -> None:
     stages = range(2 if shape.blocks else 3, 5)
     if len(shape.depths) not in stages or not all(type(depth) is int and 0 < depth <= 8 for depth in shape.depths):
         raise ValueError(f"depths must be {stages.start} to 4 numbers from 1 to 8")
-    if not (isinstance(shape.name, str) and shape.name.isprintable() and isinstance(shape.replace_token, bool)):
-        raise ValueError("name must be text, and replace_token true or false")
+    if not (isinstance(shape.name, str) and shape.name.isprintable()):
+        raise ValueError("name must be text")
+    if not (isinstance(shape.replace_token, bool) and isinstance(shape.knower, bool)):
+        raise ValueError("replace_token and knower must be true or false")
 
 
 def write(path: Path, architecture: Architecture, tensors: dict[str, Tensor], **notes: Any) -> None:
@@ -50,7 +54,7 @@ def read(path: Path) -> tuple[Architecture, dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["pcsdk"])
-            if header["format"] != FORMAT:
+            if header["format"] not in (1, FORMAT):
                 raise ModelError(f"{path} has checkpoint format {header['format']}, not {FORMAT}. Upgrade pcsdk.")
             shape = Architecture(**{**header["architecture"], "depths": tuple(header["architecture"]["depths"])})
             check_architecture(shape)
@@ -63,8 +67,16 @@ def read(path: Path) -> tuple[Architecture, dict[str, Tensor], dict[str, Any]]:
 
 
 def save_network(network: Network, path: str | Path, dtype: torch.dtype = torch.float32) -> None:
-    weights = {name: w.to(dtype) if w.is_floating_point() else w for name, w in network.state_dict().items()}
-    write(Path(path), network.architecture, weights)
+    """At 16 bits a network with a knower would still take 50 MB, so its backbones' matrices are then kept in bytes."""
+    in_bytes = _BACKBONES if network.architecture.knower and dtype != torch.float32 else ()
+    tensors: dict[str, Tensor] = {}
+    for name, weight in network.state_dict().items():
+        if name.startswith(in_bytes) and weight.ndim > 1 and len(weight) > 1:
+            step = weight.abs().amax(tuple(range(1, weight.ndim)), keepdim=True).clamp(min=1e-10) / 127
+            tensors |= {name: (weight / step).round().to(torch.int8), name + STEP: step}
+        else:
+            tensors[name] = weight.to(dtype) if weight.is_floating_point() else weight
+    write(Path(path), network.architecture, tensors)
 
 
 def load_network(source: str | Path) -> Network:
@@ -73,7 +85,7 @@ def load_network(source: str | Path) -> Network:
     architecture, tensors, _ = read(path / WEIGHTS if path.is_dir() else path)
     network = Network(architecture)
     try:
-        network.load_state_dict({name: tensors[name] for name in network.state_dict()})
+        network.load_state_dict({name: tensors[name] * tensors.get(name + STEP, 1) for name in network.state_dict()})
     except (KeyError, RuntimeError) as error:
         raise ModelError(f"The weights in {path} do not fit their architecture ({error}).") from error
     if not all(weight.isfinite().all() for weight in network.state_dict().values()):

@@ -1,5 +1,7 @@
 """The encoder: pixels to features. It never sees the prompt."""
 
+import math
+
 import timm
 import torch
 import torch.nn.functional as F
@@ -8,6 +10,7 @@ from torch import Tensor, nn
 DINO = "vit_small_patch14_reg4_dinov2.lvd142m"
 RESNET = "resnet18.a1_in1k"
 PATCH, HEAD_WIDTH = 16, 64
+KNOWER_PATCH = 20  # pixels to a token: all twelve blocks then take about as long as base's six
 MEAN, SPREAD = 114.5, 57.6  # of pixel values
 
 
@@ -62,6 +65,35 @@ class Transformer(nn.Module):
         return torch.cat(taps, 2).reshape(batch, height, width, self.channels).permute(0, 3, 1, 2)
 
 
+class Knower(nn.Module):
+    """All of DINOv2-S, never trained. Only its last block knows a kind apart from its colour and its place."""
+
+    def __init__(self, pretrained: bool) -> None:
+        super().__init__()
+        dino = timm.create_model(DINO, pretrained=pretrained)
+        weights = dino.state_dict()
+        self.patches, self.blocks, self.norm = map(dino.get_submodule, ("patch_embed.proj", "blocks", "norm"))
+        self.patch, self.channels = weights["patch_embed.proj.weight"].shape[2], weights["cls_token"].shape[2]
+        side = math.isqrt(weights["pos_embed"].shape[1])
+        self.positions = nn.Parameter(weights["pos_embed"][0].T.unflatten(1, (side, side)).contiguous())
+        self.prefix = nn.Parameter(torch.cat([weights["cls_token"], weights["reg_token"]], 1))
+        self.requires_grad_(False)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        """The middle block's map, and the last one's."""
+        grid = [(side + KNOWER_PATCH // 2) // KNOWER_PATCH for side in image.shape[2:]]
+        x = self.patches(F.interpolate(image, [self.patch * side for side in grid], mode="bilinear"))
+        x = x + F.interpolate(self.positions[None], grid, mode="bilinear")
+        x = torch.cat([self.prefix.expand(len(x), -1, -1), x.flatten(2).mT], 1)
+        blocks, taps = list(self.blocks.children()), []
+        for number, block in enumerate(blocks, 1):
+            x = block(x)
+            if number in (len(blocks) // 2, len(blocks)):
+                tokens = self.norm(x[:, self.prefix.shape[1] :])
+                taps.append(tokens.reshape(len(x), *grid, self.channels).permute(0, 3, 1, 2))
+        return taps
+
+
 class Encoder(nn.Module):
     """uint8 BGR (batch, height, width, 3) to features at stride 8: `detail` channels, then `kind` channels.
 
@@ -69,7 +101,9 @@ class Encoder(nn.Module):
     what it knows about kinds that training never showed.
     """
 
-    def __init__(self, depths: tuple[int, ...], blocks: int, detail: int, kind: int, tile: int, pretrained: bool):
+    def __init__(
+        self, depths: tuple[int, ...], blocks: int, knower: bool, detail: int, kind: int, tile: int, pretrained: bool
+    ) -> None:
         super().__init__()
         self.trunk = Trunk(depths, pretrained)
         self.transformer = Transformer(blocks, tile, pretrained) if blocks else None
@@ -77,14 +111,31 @@ class Encoder(nn.Module):
         self.up = nn.Sequential(nn.Conv2d(coarse, 4 * detail, 1), nn.PixelShuffle(2))
         self.side = nn.Conv2d(128, detail, 1)
         self.fuse = nn.Sequential(nn.BatchNorm2d(detail), nn.ReLU(), conv(detail, detail), nn.Conv2d(detail, detail, 1))
+        self.knower = Knower(pretrained) if knower else None
+        if self.knower:
+            coarse = self.knower.channels
+            self.hints = nn.ModuleList(nn.Conv2d(coarse, detail, 1) for _ in range(2))
         self.kind = nn.Sequential(nn.Conv2d(coarse, kind, 1, bias=False), nn.BatchNorm2d(kind))
 
     def forward(self, pixels: Tensor) -> Tensor:
+        return self.heads(*self.backbones(pixels))
+
+    def backbones(self, pixels: Tensor) -> list[Tensor]:
+        """Maps at strides 8 and 16, then the knower's."""
         image = (pixels.to(self.side.weight.dtype).permute(0, 3, 1, 2).flip(1) - MEAN) / SPREAD
         maps = self.trunk(image)
         coarse = self.transformer(image) if self.transformer else maps[2]
-        detail = self.fuse(self.up(coarse) + self.side(maps[1]))
-        kind = F.interpolate(self.kind(coarse), scale_factor=2.0, mode="bilinear")
+        return [maps[1], coarse, *(self.knower(image) if self.knower else [])]
+
+    def heads(self, fine: Tensor, coarse: Tensor, *known: Tensor) -> Tensor:
+        mixed = self.up(coarse) + self.side(fine)
+        if known:
+            hints = self.hints[0](known[0]) + self.hints[1](known[1])
+            mixed = mixed + F.interpolate(hints, fine.shape[2:], mode="bilinear")
+            kind = F.interpolate(self.kind(known[1]), fine.shape[2:], mode="bilinear")
+        else:
+            kind = F.interpolate(self.kind(coarse), scale_factor=2.0, mode="bilinear")
+        detail = self.fuse(mixed)
         return torch.cat([detail, kind.to(detail.dtype)], 1)
 
     def early_layers(self) -> list[nn.Module | nn.Parameter]:

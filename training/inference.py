@@ -23,7 +23,8 @@ DECODER_OUTPUTS = ("scores", "offsets", "sizes", "density", "likeness")
 
 def read_out(architecture: Architecture) -> dict[str, Any]:
     """The manifest's settings for reading the maps. A transformer's features set kinds further apart."""
-    return {"object_side": 31.5, "threshold": 0.5, "least_likeness": 0.5 if architecture.blocks else 0.55}
+    least_likeness = 0.35 if architecture.knower else 0.5 if architecture.blocks else 0.55
+    return {"object_side": 31.5, "threshold": 0.5, "least_likeness": least_likeness}
 
 
 class Unrolled(nn.Module):

@@ -19,6 +19,7 @@ class Architecture:
     tile: int
     steps: int = 2
     replace_token: bool = False  # the paper's loop: each step forgets the prompt
+    knower: bool = False  # the kind channels come from the whole of DINOv2-S, which is never trained
 
     @property
     def channels(self) -> int:
@@ -29,6 +30,7 @@ ARCHITECTURES = {
     shape.name: shape
     for shape in (
         Architecture("base", (1, 1), blocks=6, detail=192, kind=128, hidden=96, tile=640),
+        Architecture("knower", (1, 1, 2), blocks=0, detail=128, kind=128, hidden=64, tile=640, knower=True),
         Architecture("nano", (1, 1, 2), blocks=0, detail=128, kind=64, hidden=64, tile=768),
         Architecture("tiny", (1, 1, 1), blocks=0, detail=32, kind=16, hidden=32, tile=512),
     )
@@ -41,5 +43,7 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture, pretrained: bool = False) -> None:
         super().__init__()
         self.architecture = shape = architecture
-        self.encoder = Encoder(shape.depths, shape.blocks, shape.detail, shape.kind, shape.tile, pretrained)
+        self.encoder = Encoder(
+            shape.depths, shape.blocks, shape.knower, shape.detail, shape.kind, shape.tile, pretrained
+        )
         self.decoder = Decoder(shape.detail, shape.kind, shape.hidden, shape.replace_token)

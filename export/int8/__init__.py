@@ -20,7 +20,8 @@ def write_int8_graphs(network: Network, folder: Path) -> None:
     for stage, graph in zip(STAGES, graphs, strict=True):
         for rewrite in fold_gains, group_pixels, shuffle_channels_last, fuse_attention:
             rewrite(graph)
-        prune_idle_branches(graph, inputs[stage])
+        if graph is decoder:
+            prune_idle_branches(graph, inputs[stage])
         quantise(graph, inputs[stage])
     share_prompt_free(encoder, decoder)
     for stage, graph in zip(STAGES, graphs, strict=True):

@@ -26,6 +26,8 @@ def _scale(graph: Editor, value: Value, gain: Value, shift: Value | None) -> Non
     if made_by(value, "DepthToSpace"):
         gain, shift = (one and _each_repeated(graph, one, 4) for one in (gain, shift))
         _scale(graph, node.inputs[0], gain, shift)
+    elif made_by(value, "Resize"):
+        _scale(graph, node.inputs[0], gain, shift)
     elif made_by(value, "Add"):
         _scale(graph, node.inputs[0], gain, shift)
         if is_constant(node.inputs[1]):

@@ -10,7 +10,6 @@ from pcsdk.cli.train import is_library
 from pcsdk.errors import PcsdkError
 from pcsdk.formats.bundle import SHIPPED
 from pcsdk.training import ranks
-from pcsdk.training.network import ARCHITECTURES
 
 # Updates that come to the scenes in the model card: afresh at a batch of 64, then with the default recipe.
 AFRESH = 3540
@@ -21,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = ArgumentParser("python -m pcsdk.cli.rebuild", description=__doc__)
     parser.add_argument("data", type=Path, help="holds cutouts/, textures/ and train/")
     parser.add_argument("-o", "--out", type=Path, default=Path("runs/rebuild"), help="default: runs/rebuild")
-    parser.add_argument("--only", choices=ARCHITECTURES, help="default: base, then nano")
+    parser.add_argument("--only", choices=TUNING, help="default: base, then nano")
     parser.add_argument("--share", type=float, default=1, help="of the full length, for a trial")
     arguments = parser.parse_args(argv)
     if not is_library(arguments.data):

@@ -55,7 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--out", type=Path, default=Path("runs/train"), metavar="FOLDER", help="an unfinished run there resumes")
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--model", default="base", help="start from base (the default), nano, a bundle or a checkpoint")
-    start.add_argument("--new", choices=ARCHITECTURES, help="start afresh; base and nano download their backbones")
+    start.add_argument("--new", choices=ARCHITECTURES, help="start afresh; all but tiny download their backbones")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", type=float, help=f"how long to train (default: {usual.minutes})")
     length.add_argument("--updates", type=positive, help="or how many batches")
