@@ -30,8 +30,9 @@ def mosaics(counter: Counter, folder: Path) -> None:
     for name, (labels, *_) in read_sets(folder).items():
         if labels.sizes is not None:
             frame = read_picture(labels.picture)
-            prompt = typical_prompt(counter, frame, labels)
-            one, many = (counter.count(np.tile(frame, (side, side, 1)), prompt=prompt).count for side in (1, 5))
+            (shown,) = typical_prompt(counter, frame, labels).exemplars
+            box = (shown.picture_centre + [[-0.5], [0.5]] * (shown.size / shown.zoom)).ravel()
+            one, many = (counter.count(np.tile(frame, (side, side, 1)), box).count for side in (1, 5))
             print(f"| {name} | {one} | {many / 25:.1f} | {many / 25 / max(one, 1) - 1:+.1%} |", flush=True)
 
 
