@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -18,6 +19,8 @@ torch = pytest.importorskip("torch")
 from pcsdk.training import ARCHITECTURES, Library, Network, Recipe, Trainer, load_network, torch_counter  # noqa: E402
 from pcsdk.training.batches import Batches  # noqa: E402
 from pcsdk.training.checkpoints import read, save_network, write  # noqa: E402
+from pcsdk.training.losses import match_peaks  # noqa: E402
+from pcsdk.training.objective import Objective  # noqa: E402
 from pcsdk.training.recipe import LOSSES  # noqa: E402
 from pcsdk.training.scenes.compounds import join  # noqa: E402
 from pcsdk.training.targets import DENSITY, PEAK  # noqa: E402
@@ -110,6 +113,23 @@ def test_batches_have_exact_targets(library, contrastive):
     assert ((batch.truth[:, PEAK] == 1).sum((1, 2)) >= 0.8 * counts).all()
     torch.testing.assert_close(batch.masks.sum((2, 3)), torch.ones(batch.masks.shape[:2]))
     assert (counts == 0).any() == contrastive and (batch.asked != batch.shown)[counts == 0].all()
+
+
+def test_an_object_takes_its_highest_peak_and_leaves_the_next_to_its_neighbour():
+    heights = torch.zeros(2, 16, 16)
+    heights[:, 2, [2, 4, 6, 15]] = torch.tensor([0.5, 0.9, 0.7, 1.0])
+    objects = torch.tensor([[16.0, 10, 24, 24], [20, 10, 24, 24]]).repeat(2, 1, 1)
+    objects[1, 1] = torch.nan
+    assert match_peaks(heights, objects).nonzero().tolist() == [[0, 2, 4], [0, 2, 6], [1, 2, 4]]
+    assert not match_peaks(heights, objects[:, :0]).any()
+
+
+def test_a_cropped_prompt_is_encoded_from_its_crop(library):
+    batch = next(iter(Batches(library, 8 * 128**2, (128,), 0.4, True, seed=0, crop_share=1)))
+    batch = batch.questions(batch.cropped)
+    loss = partial(Objective(QUICK, torch.float32), tiny(steps=1).eval())
+    assert len(batch.asked) >= 8 and loss(batch._replace(masks=0 * batch.masks)) == loss(batch)
+    assert loss(batch._replace(crops=255 - batch.crops)) != loss(batch)
 
 
 @pytest.mark.parametrize("seed", range(5))

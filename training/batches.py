@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from pcsdk.formats.bundle import FEATURE_STRIDE
-from pcsdk.network.tokens import box_mask, size_input
+from pcsdk.network.tokens import TOKEN_WINDOW, box_mask, size_input
+from pcsdk.network.windows import Window
 from pcsdk.training.scenes.camera import degrade
 from pcsdk.training.scenes.chance import Rng, log_uniform, pick, smooth_noise
 from pcsdk.training.scenes.composed import compose
@@ -38,14 +39,23 @@ class Batch(NamedTuple):
     objects: Tensor  # and the true centres and sizes, padded with NaN
     samples: Tensor  # rows of scene, cell y, cell x and kind, for the token loss
     own: Tensor  # how many of the scenes, which come first, are of the user's pictures
+    crops: Tensor  # if any: for each scene, the surroundings of one object,
+    crop_masks: Tensor  # and that object's mask
+    cropped: Tensor  # for each question: whether its prompt is the shown scene's crop, and not its masks
 
     def questions(self, chosen: Tensor) -> "Batch":
         """The same scenes, with only some of the questions."""
-        parts = "asked", "shown", "masks", "size", "truth", "objects"
+        parts = "asked", "shown", "masks", "size", "truth", "objects", "cropped"
         return self._replace(**{part: getattr(self, part)[chosen] for part in parts})
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+
+class Crop(NamedTuple):
+    pixels: np.ndarray
+    mask: np.ndarray
+    size: np.ndarray
 
 
 def make_scene(library: Library, rng: Rng, side: int, size: float, origin: Kind | list[Scene]) -> Scene:
@@ -72,6 +82,7 @@ class Batches(IterableDataset[Batch]):
     first: int = 0
     own: OwnScenes | None = None  # if given, these take the photographs' share
     rank: int = 0  # each process of a run gets other batches
+    crop_share: float = 0
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
@@ -84,17 +95,23 @@ class Batches(IterableDataset[Batch]):
         side = pick(rng, self.sides)
         pairs = max(round(self.pixels / side**2 / 2), 1)
         own = int(pairs * self.photo_share + rng.random()) if self.own else 0
-        scenes = [scene for number in range(pairs) for scene in self.pair(rng, side, number < own)]
+        scenes = [scene for number in range(pairs) for scene in self._pair(rng, side, number < own)]
         questions = [question for index in range(len(scenes)) for question in self._questions(rng, scenes, index)]
+        if len(questions) > 64:  # a GPU plans its convolutions anew for each size of batch
+            questions = questions[: len(questions) // 16 * 16]
+        crops = {at: _crop(rng, scene) for at, scene in enumerate(scenes) if self.crop_share and scene.groups[0]}
         objects = np.full((len(questions), max(len(answer) for *_, answer in questions), 4), np.nan, np.float32)
-        rows = []
+        rows, cropped = [], []
         for number, (asked, shown, exemplars, answer) in enumerate(questions):
             objects[number, : len(answer)] = np.c_[answer.centres, answer.sizes]
-            rows.append((asked, shown, *any_prompt(rng, exemplars, side), target_maps(answer, side)))
+            masks, size = _prompt(rng, exemplars, side)
+            cropped.append(shown in crops and exemplars is scenes[shown].groups[0] and rng.random() < self.crop_share)
+            rows.append((asked, shown, masks, crops[shown].size if cropped[-1] else size, target_maps(answer, side)))
         columns = [np.stack([scene.image for scene in scenes]), *map(np.stack, zip(*rows, strict=True))]
-        return Batch(*map(torch.from_numpy, [*columns, objects, _samples(rng, scenes), np.array(2 * own)]))
+        columns += [objects, _samples(rng, scenes), np.array(2 * own), *_stack(crops, len(scenes)), np.array(cropped)]
+        return Batch(*map(torch.from_numpy, columns))
 
-    def pair(self, rng: Rng, side: int, own: bool) -> list[Scene]:
+    def _pair(self, rng: Rng, side: int, own: bool) -> list[Scene]:
         """One kind in two places, at two distances."""
         if self.own and own:
             return self.own.pair(self.library, rng, side, _sizes(rng, side))
@@ -123,11 +140,11 @@ def _sizes(rng: Rng, side: int) -> np.ndarray:
     return (OBJECT_SIDE * np.exp(rng.normal(0, (0.22, 0.42)))).clip(14, side / 3)
 
 
-def clear_objects(group: Group) -> Group:
+def _clear(group: Group) -> Group:
     return group[group.visible >= min(0.8, group.visible.max())]
 
 
-def any_prompt(rng: Rng, group: Group, side: int) -> tuple[np.ndarray, np.ndarray]:
+def _prompt(rng: Rng, group: Group, side: int) -> tuple[np.ndarray, np.ndarray]:
     """Boxes, a click or a name, each as masks, and the size input."""
     shape = side // FEATURE_STRIDE, side // FEATURE_STRIDE
     mode = pick(rng, ("box", "point", "text"), (8, 1.6, 0.4))
@@ -136,7 +153,7 @@ def any_prompt(rng: Rng, group: Group, side: int) -> tuple[np.ndarray, np.ndarra
         leak = smooth_noise(rng, shape, 8) ** 4
         mask = mask / mask.sum() + leak / leak.sum() * np.float32(rng.uniform(0, 0.4))
         return np.stack([mask / mask.sum()] * SLOTS), size_input(None)
-    clear = clear_objects(group)
+    clear = _clear(group)
     if mode == "point":
         one = clear[rng.integers(len(clear), size=1)]
         mask = box_mask(one.centres + rng.normal(0, 0.12, 2) * one.sizes, np.zeros((1, 2)), shape)
@@ -150,12 +167,31 @@ def any_prompt(rng: Rng, group: Group, side: int) -> tuple[np.ndarray, np.ndarra
     return np.stack(masks), size_input(sizes if rng.random() < 0.93 else None)
 
 
+def _crop(rng: Rng, scene: Scene) -> Crop:
+    """One object of about the usual size, cut out and scaled as an exemplar is."""
+    clear = _clear(scene.groups[0])
+    one = clear[(np.abs(np.log(clear.sides / OBJECT_SIDE)) + rng.exponential(0.2, len(clear))).argmin(keepdims=True)]
+    zoom = np.clip(OBJECT_SIDE / one.sides[0], 0.6, 1.6) if one.measured else 1
+    window = Window.around(one.centres[0], TOKEN_WINDOW / zoom, scene.image)
+    zoom, cells = TOKEN_WINDOW / window.size[0], TOKEN_WINDOW // FEATURE_STRIDE
+    centres = (one.centres + rng.normal(0, 0.04, 2) * one.sizes - window.corner) * zoom
+    sizes = one.sizes * np.exp(rng.normal(0.02, 0.08, 2)) * zoom
+    pixels = cv2.resize(scene.image[window.slices], (TOKEN_WINDOW, TOKEN_WINDOW))
+    return Crop(pixels, box_mask(centres, sizes, (cells, cells)), size_input(sizes))
+
+
+def _stack(crops: dict[int, Crop], scenes: int) -> tuple[np.ndarray, np.ndarray]:
+    """A scene without its kind is never shown, so any crop may fill its place."""
+    if not crops:
+        return np.empty(0, np.uint8), np.empty(0, np.float32)
+    every = [crops.get(at) or crops[min(crops)] for at in range(scenes)]
+    return np.stack([crop.pixels for crop in every]), np.stack([crop.mask for crop in every])
+
+
 def _samples(rng: Rng, scenes: list[Scene]) -> np.ndarray:
     rows = []
     for index, scene in enumerate(scenes):
         for group in filter(len, scene.groups):
-            cells = (
-                rng.permutation(clear_objects(group).centres)[:SAMPLES].clip(0, len(scene.image) - 1) // FEATURE_STRIDE
-            )
+            cells = rng.permutation(_clear(group).centres)[:SAMPLES].clip(0, len(scene.image) - 1) // FEATURE_STRIDE
             rows += [(index, y, x, zlib.crc32(group.name.encode())) for x, y in cells]
     return np.array(rows, np.int64)

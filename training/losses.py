@@ -1,9 +1,7 @@
 """What training minimises. Each term is relative to the scene's count, so dense scenes do not drown sparse ones."""
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from pcsdk.formats.bundle import MAP_STRIDE
@@ -12,6 +10,7 @@ from pcsdk.training.decoder import Decoder, Maps, Query
 from pcsdk.training.targets import DENSITY, LOG_SIZES, PEAK, SIZE_WEIGHT
 
 _MOST_CANDIDATES = 600
+_ROUNDS = 4
 _TEMPERATURE = 0.15
 
 
@@ -101,20 +100,26 @@ def _fit(maps: Maps, batch: Batch) -> Tensor:
 
 
 def _verdict_error(maps: Maps, batch: Batch) -> Tensor:
-    """Match the local maxima one to one with the objects; the verdict learns which of them found a match."""
+    """The verdict learns which of the local maxima found an object."""
     candidates = maps.maxima()
-    heights = torch.where(candidates, maps.peak.detach().sigmoid(), 0).cpu().numpy()
-    matched = np.zeros_like(heights)
-    for height, labels, objects in zip(heights, matched, batch.objects.cpu().numpy(), strict=True):
-        objects = objects[~np.isnan(objects[:, 0])]
-        y, x = np.nonzero(height)
-        best = np.argsort(-height[y, x])[:_MOST_CANDIDATES]
-        y, x = y[best], x[best]
-        offsets = (np.c_[x, y][:, None] + 0.5) * MAP_STRIDE - objects[:, :2]
-        distances = np.linalg.norm(offsets / (objects[:, 2:] / 2).clip(8), axis=2)
-        gains = np.where(distances < 1, height[y, x, None] + 0.1 * (1 - distances), 0)
-        rows, columns = linear_sum_assignment(gains, maximize=True)
-        rows = rows[gains[rows, columns] > 0]
-        labels[y[rows], x[rows]] = 1
-    errors = F.binary_cross_entropy_with_logits(maps.verdict, maps.verdict.new_tensor(matched), reduction="none")
+    matched = match_peaks(torch.where(candidates, maps.peak.detach().sigmoid(), 0), batch.objects)
+    errors = F.binary_cross_entropy_with_logits(maps.verdict, matched, reduction="none")
     return _per_object((errors * candidates).sum((1, 2)), batch)
+
+
+def match_peaks(heights: Tensor, objects: Tensor) -> Tensor:
+    """Give each object at most one of the peaks on it, the highest first, without leaving the device."""
+    tallest, cells = heights.flatten(1).topk(min(_MOST_CANDIDATES, heights[0].numel()))
+    points = (torch.stack([cells % heights.shape[2], cells // heights.shape[2]], 2) + 0.5) * MAP_STRIDE
+    reach = (objects[:, None, :, 2:] / 2).clamp(min=8)
+    x, y = ((points[:, :, None, axis] - objects[:, None, :, axis]) / reach[..., axis] for axis in (0, 1))
+    distances, tallest = torch.hypot(x, y), tallest[..., None]
+    gains = torch.where((distances < 1) & (tallest > 0), tallest + 0.1 * (1 - distances), 0)
+    matched, order = torch.zeros_like(cells, dtype=torch.bool), torch.arange(cells.shape[1], device=cells.device)
+    for _ in range(_ROUNDS if gains.numel() else 0):  # each pairs the peaks and objects that like one another best
+        (best, wanted), suitors = gains.max(2), gains.argmax(1)
+        paired = (best > 0) & (suitors.gather(1, wanted) == order)
+        taken = torch.zeros_like(suitors).scatter_add_(1, wanted, paired.long()) > 0
+        gains.masked_fill_(paired[..., None] | taken[:, None], 0)
+        matched |= paired
+    return torch.zeros_like(heights).flatten(1).scatter(1, cells, matched.to(heights.dtype)).view_as(heights)

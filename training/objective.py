@@ -55,6 +55,7 @@ class Objective:
 
     def _drift(self, network: Network, former: Network, features: Tensor, batch: Batch, first: int) -> Tensor:
         batch, steps = batch._replace(asked=batch.asked - first, shown=batch.shown - first), network.architecture.steps
+        batch = batch._replace(crops=batch.crops[first:], crop_masks=batch.crop_masks[first:])
         with torch.no_grad(), self._autocast(batch):
             before = former.encoder(batch.pixels[first:])
             answers = former.decoder.iterate(self._ask(former, before, batch), steps)
@@ -68,6 +69,12 @@ class Objective:
         cells = features.permute(0, 2, 3, 1)  # indexing this way round keeps the channels last
         with torch.autocast(features.device.type, enabled=False):
             exemplars = batch.masks.flatten(2) @ cells.index_select(0, batch.shown).flatten(1, 2).float()
+        if len(batch.crops):
+            with self._autocast(batch):
+                crops = network.encoder(batch.crops)
+            with torch.autocast(features.device.type, enabled=False):
+                tokens = torch.einsum("scyx,syx->sc", crops.float(), batch.crop_masks)[batch.shown]
+            exemplars = torch.where(batch.cropped[:, None, None], tokens[:, None], exemplars)
         with self._autocast(batch):
             asked = cells.index_select(0, batch.asked).permute(0, 3, 1, 2)
             return network.decoder.ask(asked, exemplars.mean(1), exemplars, batch.size)

@@ -24,6 +24,7 @@ class Recipe:
     rate: float = 3e-4
     seed: int = 0
     retain: float = 0  # how hard to hold to the starting model's answers on scenes that are not the user's
+    crop_share: float = 0  # prompts whose token comes from a crop of its own, as at run time
 
     def __post_init__(self) -> None:
         if self.loss not in LOSSES or self.freeze not in FREEZES:
@@ -31,8 +32,9 @@ class Recipe:
         amounts = self.minutes, self.batch, self.rate, self.updates or self.updates is None
         if not all(0 < amount < math.inf for amount in amounts):
             raise InputError("Minutes, updates, batch and rate must be above zero.")
-        if not (0 <= self.photo_share <= 1 and 0 <= self.retain < math.inf and 0 <= self.seed < 2**32):
-            raise InputError("The photo share must be from 0 to 1, the seed from 0 to 2^32, and retain at least 0.")
+        shares = 0 <= self.photo_share <= 1 and 0 <= self.crop_share <= 1
+        if not (shares and 0 <= self.retain < math.inf and 0 <= self.seed < 2**32):
+            raise InputError("Each share must be from 0 to 1, the seed from 0 to 2^32, and retain at least 0.")
 
 
 TEACHING = Recipe(batch=6, sides=(192, 224), photo_share=0.7, rate=1.5e-3, retain=2)

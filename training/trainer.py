@@ -1,6 +1,7 @@
 """The training loop, and the state that lets it resume."""
 
 import copy
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -44,6 +45,7 @@ class Trainer:
         if recipe.freeze != "none":
             _freeze(network, [network.encoder] if recipe.freeze == "encoder" else network.encoder.early_layers())
         self.average = copy.deepcopy(self.network).eval()
+        self._averaged = _changing(self.average), _changing(self.network)
         self.optimiser = _optimiser(self.network)
         self.updates, self.scenes, self.seconds = 0, 0, 0.0
         self.precision = fastest_precision(self.device)
@@ -73,8 +75,10 @@ class Trainer:
         """Train, saving every `save_every` seconds and validating after each quarter. Returns the weight average."""
         recipe, first = self.recipe, ranks.rank() == 0
         settings = recipe.batch * 256**2, recipe.sides, recipe.photo_share, recipe.contrastive, recipe.seed
-        stream = Batches(library, *settings, self.updates, own, ranks.rank())
-        batches = iter(DataLoader(stream, None, num_workers=workers, pin_memory=self.device.type == "cuda"))
+        stream = Batches(library, *settings, self.updates, own, ranks.rank(), recipe.crop_share)
+        start = "fork" if workers and sys.platform == "linux" else None  # otherwise each worker copies the library
+        pinned = self.device.type == "cuda"
+        batches = iter(DataLoader(stream, None, num_workers=workers, pin_memory=pinned, multiprocessing_context=start))
         saved, losses = self.seconds, []
         with ExitStack() as stack:
             bar = stack.enter_context(tqdm(total=100, bar_format=_BAR, initial=self._percent(), disable=not first))
@@ -128,9 +132,7 @@ class Trainer:
         self._scaler.step(self.optimiser)
         self._scaler.update()
         self.optimiser.zero_grad()
-        for mean, weight in zip(self.average.state_dict().values(), network.state_dict().values(), strict=True):
-            if mean.is_floating_point():
-                mean.lerp_(weight, max(10 / (self.updates + 9), 0.002))
+        torch._foreach_lerp_(*self._averaged, max(10 / (self.updates + 9), 0.002))
         return loss.detach()
 
     def _save(self) -> None:
@@ -185,6 +187,11 @@ def _freeze(network: Network, layers: list[nn.Module | nn.Parameter]) -> None:
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d):  # a small batch's statistics are too noisy to improve a trained model
             module.eval()
+
+
+def _changing(network: Network) -> list[Tensor]:
+    weights = [weight.detach() for weight in network.parameters() if weight.requires_grad]
+    return weights + [statistic for statistic in network.buffers() if statistic.is_floating_point()]
 
 
 def _optimiser(network: Network) -> torch.optim.Optimizer:

@@ -74,6 +74,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=float,
         help=f"the share of scenes that are photographs ({usual.photo_share}; {TEACHING.photo_share} for yours)",
     )
+    add("--crop-share", type=float, help="the share of prompts that are encoded apart from their scene (default: 0)")
     add("--rate", type=float, help=f"the peak learning rate (default: {usual.rate}; {TEACHING.rate} for your pictures)")
     add("--retain", type=float, help=f"how hard to hold to what the model knew (default: {TEACHING.retain})")
     add("--seed", type=int)
