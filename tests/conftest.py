@@ -7,6 +7,9 @@ import pcsdk
 from pcsdk.cli import main
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# The model hub's HTTP client (httpcore2 2.19) fails with OverflowError if it may wait over 24 days to connect.
+if (patience := os.environ.get("HF_HUB_ETAG_TIMEOUT", "")).isdigit():
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(patience), 24 * 86400))
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -47,6 +47,12 @@ def test_abacus_examples_run(cli, capsys):
     assert capsys.readouterr().out.startswith("7 7\n")
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/installing.md"])
+def test_the_install_names_the_projects_python(page):
+    version = (ROOT / ".python-version").read_text().strip()
+    assert f"\npython{version} -m venv " in (ROOT / page).read_text("utf-8")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', page.read_text("utf-8")):
