@@ -145,7 +145,7 @@ BOMB = "<!DOCTYPE a [<!ENTITY e0 'xxxxxxxxxx'>" + "".join(f"<!ENTITY e{n + 1} '{
         ("a.xml", voc("a.jpg", TRUTH["a.jpg"]).replace("200", "400"), "resized"),
         ("a.xml", BOMB + "]><annotation>&e9;</annotation>", "amplification"),
         ("a.xml", "<annotations><track/></annotations>", "video"),
-        ("t.json", "[" * 100_000, "recursion"),
+        ("t.json", "[" * 100_000, "nested too deeply"),
         ("a.json", labelme("a.jpg", [*TRUTH["a.jpg"], ("", 1, 1, 9, 9)]), "shape 4 .*no class"),
         ("t.json", region(rle=[1]), "brush"),
         ("t.json", coco() | {"images": coco()["images"] * 2}, "two images"),

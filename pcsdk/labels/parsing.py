@@ -62,6 +62,8 @@ def reading(file: Path, place: str = "") -> Iterator[None]:
     except _FAULTS as error:
         if isinstance(error, UnicodeDecodeError):
             cause = "it is not UTF-8 text. Save it again as UTF-8"
+        elif isinstance(error, RecursionError):
+            cause = "it is nested too deeply"
         else:
             cause = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(f"{file}{place and ', '}{place} cannot be read as labels: {cause}.") from error
