@@ -20,7 +20,7 @@ def target_maps(group: Group, side: int) -> np.ndarray:
     elsewhere = np.ones((cells, cells), np.uint8)
     elsewhere[y, x] = 0
     distance, regions = cv2.distanceTransformWithLabels(elsewhere, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
-    owners = np.zeros(regions.max() + 1, int)
+    owners = np.zeros(int(regions.max()) + 1, int)
     owners[regions[y, x]] = np.arange(len(group))
     nearest = owners[regions.astype(int)]
     sigmas = (group.sides / 24).clip(0.8, 4)

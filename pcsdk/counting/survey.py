@@ -157,7 +157,7 @@ class Survey(Zoom):
         """Distance shrinks a kind by degrees. Tiny finds with few of middling size may be debris, so look closely."""
         found = self._look(self._scale).above(self._model.threshold)
         sides = self._sides(found, self._scale)
-        tiny, middling = found[sides < TINY], ((sides >= TINY) & (sides < 0.8)).sum()
+        tiny, middling = found[sides < TINY], int(((sides >= TINY) & (sides < 0.8)).sum())
         if len(tiny) <= max(CROWD, 8 * middling) or self._usual_likeness - _likeness(tiny) < STRANGE:
             return False
         scale = min(self._model.object_side / float(np.median(tiny.sides)), MAX_SCALE)

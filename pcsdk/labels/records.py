@@ -25,11 +25,12 @@ class Labels:
     def check(self, frame: np.ndarray) -> None:
         """Raise if these labels cannot be a true count of this frame."""
         size = frame.shape[1], frame.shape[0]
+        offsets = np.abs(self.centres.reshape(-1, 2) / size - 0.5).max(1)  # from the middle
         if self.picture_size not in (None, size):
             fault = f"were made at {self.picture_size}, but it is {size}. Was it resized or turned since?"
         elif not len(self.centres):
             return
-        elif (np.median if self.published else np.max)(np.abs(self.centres / size - 0.5).max(1)) > 0.55:
+        elif (np.median(offsets) if self.published else offsets.max()) > 0.55:
             fault = "lie outside it. Give x before y, in pixels."
         elif self.centres.max() <= 1 and (self.sizes is None or self.sizes.max() <= 1):
             fault = "are fractions of the picture. Give pixels."

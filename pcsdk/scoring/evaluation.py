@@ -76,7 +76,7 @@ def prompt_across(counter: AnyCounter, cases: Sequence[Labels], exemplars: int) 
     for index, times in zip(*np.unique(chosen, return_counts=True), strict=True):
         labels, frame = cases[index], read_picture(cases[index].picture)
         available = len(labels.centres if labels.exemplars is None else labels.exemplars)
-        prompts += [typical_prompt(counter, frame, labels, skip=skip) for skip in range(min(times, available))]
+        prompts += [typical_prompt(counter, frame, labels, skip=skip) for skip in range(min(int(times), available))]
     return reduce(Prompt.__add__, prompts)
 
 

@@ -42,7 +42,7 @@ def train_cycle(painter: Painter, reader: Reader, scenes: StillLifes, run: Run =
         )
         # A group shares its noise in all but a few steps, so that those alone answer for the rewards.
         noise, explored = roll(dice, run.batch).repeat_interleave(ROLLOUTS, 1), rng.choice(LAYING_OUT, EXPLORED, False)
-        noise[1 + explored] = roll(dice, len(asked))[explored]
+        noise[(1 + explored).tolist()] = roll(dice, len(asked))[explored.tolist()]
         frames, steps = painter.draw(meanings, noise)
         pictures = reader.backbone.encode(frames)
         with torch.no_grad():

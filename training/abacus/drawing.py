@@ -29,7 +29,7 @@ def teach_drawing(painter: Painter, reader: Reader, scenes: StillLifes, run: Run
         latents = torch.cat([encoder(_floats(some, device)) for some in pictures.split(64)]).float()
 
     def step(_: int) -> Figures:
-        rows = rng.integers(len(latents), size=run.batch)
+        rows = rng.integers(len(latents), size=run.batch).tolist()
         clean, schedule = latents[rows], painter.schedule
         # How many objects there are is settled while the noise is strong, so train there most.
         times = (torch.rand(run.batch, device=device).sqrt() * len(schedule)).long()
