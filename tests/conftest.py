@@ -33,3 +33,13 @@ def cli(capsys, tmp_path, monkeypatch):
         return main([str(argument) for argument in arguments]), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def short_knower(monkeypatch):
+    """Two of DINOv2's twelve blocks take every path that all twelve do, in far less time."""
+    timm = pytest.importorskip("timm")
+    create = timm.create_model
+    monkeypatch.setattr(
+        timm, "create_model", lambda name, **how: create(name, **how, **{"depth": 2} if "dino" in name else {})
+    )

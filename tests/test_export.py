@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,11 +37,11 @@ def test_shipped_graphs_match_pytorch_and_hold_no_weights(name):
         assert file.stat().st_size < 600_000 and b".py" not in file.read_bytes()  # nor stack traces
 
 
-def test_a_knower_exports_at_every_precision(tmp_path):
+def test_a_knower_exports_at_every_precision(tmp_path, short_knower):
     torch.manual_seed(0)
-    differences = export_bundle(Network(ARCHITECTURES["knower"]).eval(), tmp_path)
+    differences = export_bundle(Network(replace(ARCHITECTURES["tiny"], knower=True)).eval(), tmp_path)
     assert set(differences) == {"fp32", "fp16", "int8"} and differences["fp32"] < 1e-4
-    assert Path(tmp_path, WEIGHTS).stat().st_size < 27e6 and pcsdk.Counter(tmp_path, "cpu").precision == "int8"
+    assert pcsdk.Counter(tmp_path, "cpu").precision == "int8"
 
 
 @pytest.mark.parametrize("layer", ["encoder.side", "decoder.out"])

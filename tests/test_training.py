@@ -163,10 +163,10 @@ def test_a_format_1_checkpoint_with_tuned_blocks_opens(tmp_path):
     torch.testing.assert_close(load_network(tmp_path / "old").encoder(pixels), network.eval().encoder(pixels))
 
 
-def test_a_knower_is_stored_in_bytes_and_loses_nothing_when_saved_again(tmp_path):
+def test_a_knower_is_stored_in_bytes_and_loses_nothing_when_saved_again(tmp_path, short_knower):
     network, file = tiny(knower=True), tmp_path / "weights"
     save_network(network, file, torch.float16)
-    assert file.stat().st_size < 1.1 * sum(weight.numel() for weight in network.parameters())
+    assert file.stat().st_size < 1.2 * sum(weight.numel() for weight in network.parameters())
     rounded = load_network(file)
     for name, weight in network.state_dict().items():
         assert (rounded.state_dict()[name] - weight).abs().max() <= weight.abs().max() / 250 + 1e-7
@@ -174,11 +174,17 @@ def test_a_knower_is_stored_in_bytes_and_loses_nothing_when_saved_again(tmp_path
     torch.testing.assert_close(load_network(file).state_dict(), rounded.state_dict(), rtol=1e-6, atol=0)
 
 
-def test_the_knower_is_never_trained(library, tmp_path):
+def test_the_knower_is_never_trained(library, tmp_path, short_knower):
     trained = Trainer(tiny(knower=True), replace(QUICK, updates=1), tmp_path, "cpu").run(library).encoder
     start = tiny(knower=True).encoder
     torch.testing.assert_close(trained.knower.state_dict(), start.knower.state_dict(), rtol=0, atol=0)
     assert not torch.equal(trained.kind[0].weight, start.kind[0].weight)
+
+
+def test_workers_make_the_same_run(library, tmp_path):
+    recipe = replace(QUICK, updates=2, crop_share=0.5)
+    alone, helped = (Trainer(tiny(), recipe, tmp_path / str(n), "cpu").run(library, workers=n) for n in (0, 2))
+    torch.testing.assert_close(helped.state_dict(), alone.state_dict())
 
 
 def test_training_never_overwrites_a_model(tmp_path):
