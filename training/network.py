@@ -30,7 +30,7 @@ ARCHITECTURES = {
     shape.name: shape
     for shape in (
         Architecture("base", (1, 1), blocks=6, detail=192, kind=128, hidden=96, tile=640),
-        Architecture("knower", (1, 1, 2), blocks=0, detail=192, kind=128, hidden=96, tile=640, knower=True),
+        Architecture("knower", (1, 1, 2), blocks=0, detail=128, kind=128, hidden=64, tile=640, knower=True),
         Architecture("nano", (1, 1, 2), blocks=0, detail=128, kind=64, hidden=64, tile=768),
         Architecture("tiny", (1, 1, 1), blocks=0, detail=32, kind=16, hidden=32, tile=512),
     )
