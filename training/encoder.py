@@ -118,21 +118,14 @@ class Encoder(nn.Module):
         self.kind = nn.Sequential(nn.Conv2d(coarse, kind, 1, bias=False), nn.BatchNorm2d(kind))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.heads(*self.backbones(pixels))
-
-    def backbones(self, pixels: Tensor) -> list[Tensor]:
-        """Maps at strides 8 and 16, then the knower's."""
         image = (pixels.to(self.side.weight.dtype).permute(0, 3, 1, 2).flip(1) - MEAN) / SPREAD
         maps = self.trunk(image)
         coarse = self.transformer(image) if self.transformer else maps[2]
-        return [maps[1], coarse, *(self.knower(image) if self.knower else [])]
-
-    def heads(self, fine: Tensor, coarse: Tensor, *known: Tensor) -> Tensor:
-        mixed = self.up(coarse) + self.side(fine)
-        if known:
-            hints = self.hints[0](known[0]) + self.hints[1](known[1])
-            mixed = mixed + F.interpolate(hints, fine.shape[2:], mode="bilinear")
-            kind = F.interpolate(self.kind(known[1]), fine.shape[2:], mode="bilinear")
+        mixed = self.up(coarse) + self.side(maps[1])
+        if self.knower:
+            (middle, last), grid = self.knower(image), maps[1].shape[2:]
+            mixed = mixed + F.interpolate(self.hints[0](middle) + self.hints[1](last), grid, mode="bilinear")
+            kind = F.interpolate(self.kind(last), grid, mode="bilinear")
         else:
             kind = F.interpolate(self.kind(coarse), scale_factor=2.0, mode="bilinear")
         detail = self.fuse(mixed)
